@@ -1,0 +1,1 @@
+//! Transforms deep-learning graphs.
