@@ -1,1 +1,3 @@
 //! Transforms deep-learning graphs.
+
+mod lower;

@@ -1,0 +1,4 @@
+//! A graph as fused, channels-last steps over one arena.
+
+pub(crate) mod epilogue;
+pub(crate) mod geometry;
