@@ -1,3 +1,10 @@
 //! Transforms deep-learning graphs.
+#![allow(dead_code, unused_imports)]
 
-mod lower;
+mod limits;
+pub mod ops;
+mod reference;
+mod schema;
+mod tensor;
+
+pub use tensor::{DType, Dim, Element, Fact, Symbolic, Tensor, TensorError};

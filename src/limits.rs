@@ -1,0 +1,19 @@
+//! The sizes past which input is refused. Each is far above what real models need.
+
+/// Most elements in one tensor.
+pub(crate) const ELEMENTS: usize = 1 << 40;
+
+/// Most axes of one tensor.
+pub(crate) const RANK: usize = 32;
+
+/// Largest kernel size, stride, dilation, padding or block size.
+pub(crate) const WINDOW: usize = 1 << 24;
+
+/// Most nodes in one graph.
+pub(crate) const NODES: usize = 4_000_000;
+
+/// Deepest nesting of subgraphs.
+pub(crate) const NESTING: usize = 24;
+
+/// Most slices of one tensor.
+pub(crate) const SLICES: usize = 65_536;

@@ -1,0 +1,269 @@
+//! Typed operators: their attributes, shapes and costs.
+//!
+//! Every operator has the inputs that the newest ONNX opset gives it. What older opsets pass as
+//! attributes, such as the bounds of a Slice, is a constant input here.
+//!
+//! ```
+//! use aidge_rs::ops::{Conv, Op, Unary, Window};
+//! let conv = Op::Conv(Conv::new(Window::default().with_strides([2, 2]).with_pads([1, 1, 1, 1])));
+//! assert_eq!([conv.name(), Op::Unary(Unary::Relu).name()], ["Conv", "Relu"]);
+//! ```
+
+mod conv;
+mod cost;
+mod elementwise;
+mod generate;
+mod index;
+mod infer;
+mod layout;
+mod matmul;
+mod name;
+mod norm;
+mod opaque;
+mod operands;
+mod pool;
+mod quantize;
+mod reduce;
+mod resize;
+mod slice;
+mod window;
+
+pub use conv::{Conv, ConvTranspose};
+pub use elementwise::{Binary, Unary, Variadic};
+pub use index::ScatterReduction;
+pub use layout::BlockOrder;
+pub(crate) use layout::permutation;
+pub use matmul::Gemm;
+pub(crate) use norm::softmax_axes;
+pub use opaque::Opaque;
+pub(crate) use operands::{Halt, Inferred, Operands, axis_index, ensure};
+pub use pool::Pool;
+pub use quantize::Quantization;
+pub(crate) use quantize::{QuantizedPort, QuantizedPorts};
+pub use reduce::{ArgReduce, Reduce, Reduction};
+pub use resize::{AspectPolicy, Coordinates, Interpolation, Resize, Rounding};
+pub(crate) use resize::{ResizeAxis, Tap};
+pub use slice::PadMode;
+pub(crate) use slice::{Bounds, Span, pad_amounts, slice_bounds};
+pub(crate) use window::Sweep;
+pub use window::{AutoPad, Window};
+
+use crate::tensor::{DType, Tensor};
+use name::UnknownName;
+
+/// What a node computes. Variants and fields mean what ONNX's operators and attributes of the same name do.
+///
+/// ```
+/// use aidge_rs::ops::{Binary, Op};
+/// assert_eq!(Op::Concat { axis: 1 }.name(), "Concat");
+/// assert_eq!(Op::from(Binary::Add).name(), "Add");
+/// ```
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "ONNX documents the operators")]
+pub enum Op {
+    #[strum(disabled)]
+    Unary(Unary),
+    #[strum(disabled)]
+    Binary(Binary),
+    #[strum(disabled)]
+    Variadic(Variadic),
+    Clip,
+    Where,
+    Cast {
+        to: DType,
+    },
+    CastLike,
+    Identity,
+    Dropout,
+
+    Conv(Conv),
+    ConvInteger(Conv),
+    ConvTranspose(ConvTranspose),
+    MaxPool(Pool),
+    AveragePool(Pool),
+    GlobalMaxPool,
+    GlobalAveragePool,
+    Resize(Resize),
+
+    Gemm(Gemm),
+    MatMul,
+    MatMulInteger,
+
+    BatchNormalization {
+        epsilon: f32,
+    },
+    InstanceNormalization {
+        epsilon: f32,
+    },
+    /// Scale and bias have one value per channel or, as in opset 18, per group.
+    GroupNormalization {
+        groups: usize,
+        epsilon: f32,
+    },
+    LayerNormalization {
+        axis: i64,
+        epsilon: f32,
+    },
+    RMSNormalization {
+        axis: i64,
+        epsilon: f32,
+    },
+    LpNormalization {
+        axis: i64,
+        p: i64,
+    },
+    LRN {
+        size: usize,
+        alpha: f32,
+        beta: f32,
+        bias: f32,
+    },
+    /// With `flatten`, as before opset 13, all axes from `axis` on count as one.
+    Softmax {
+        axis: i64,
+        flatten: bool,
+    },
+    /// With `flatten`, as before opset 13, all axes from `axis` on count as one.
+    LogSoftmax {
+        axis: i64,
+        flatten: bool,
+    },
+
+    #[strum(disabled)]
+    Reduce(Reduce),
+    ArgMax(ArgReduce),
+    ArgMin(ArgReduce),
+    CumSum {
+        exclusive: bool,
+        reverse: bool,
+    },
+    TopK {
+        axis: i64,
+        largest: bool,
+        sorted: bool,
+    },
+
+    Reshape {
+        allow_zero: bool,
+    },
+    Flatten {
+        axis: i64,
+    },
+    Squeeze,
+    Unsqueeze,
+    /// An empty `perm` reverses the axes.
+    Transpose {
+        perm: Vec<usize>,
+    },
+    DepthToSpace {
+        block: usize,
+        order: BlockOrder,
+    },
+    SpaceToDepth {
+        block: usize,
+        order: BlockOrder,
+    },
+    Expand,
+    Tile,
+
+    Slice,
+    Concat {
+        axis: i64,
+    },
+    /// Without sizes as its second input, into as many equal parts as the node has outputs.
+    Split {
+        axis: i64,
+    },
+    Pad {
+        mode: PadMode,
+    },
+
+    Gather {
+        axis: i64,
+    },
+    GatherElements {
+        axis: i64,
+    },
+    GatherND {
+        batch_dims: usize,
+    },
+    ScatterElements {
+        axis: i64,
+        reduction: ScatterReduction,
+    },
+    ScatterND {
+        reduction: ScatterReduction,
+    },
+    NonZero,
+    Trilu {
+        upper: bool,
+    },
+
+    Constant(Tensor),
+    ConstantOfShape {
+        value: Tensor,
+    },
+    Range,
+    Shape {
+        start: i64,
+        end: Option<i64>,
+    },
+    Size,
+
+    QuantizeLinear(Quantization),
+    DequantizeLinear(Quantization),
+    DynamicQuantizeLinear,
+    /// The inner operator between 8-bit tensors, with scales and zero points as further inputs:
+    /// QLinearConv, QLinearMatMul, and onnxruntime's QGemm, QLinearAdd and their like.
+    #[strum(disabled)]
+    Quantized(Box<Op>),
+
+    /// The node holds the two branches.
+    If,
+    /// An unknown operator, or a known one with an unknown attribute.
+    #[strum(disabled)]
+    Opaque(Opaque),
+}
+
+impl Op {
+    /// Whether each output element depends only on the input elements at the same place, after broadcasting.
+    pub(crate) fn is_elementwise(&self) -> bool {
+        use Op::*;
+        matches!(self, Unary(_) | Binary(_) | Variadic(_) | Clip | Where | Cast { .. } | Identity)
+    }
+
+    /// Whether the output is the first input's elements, in the same order, under another shape.
+    pub(crate) fn is_reshape(&self) -> bool {
+        matches!(
+            self,
+            Self::Reshape { .. } | Self::Flatten { .. } | Self::Squeeze | Self::Unsqueeze | Self::Identity
+        )
+    }
+
+    /// Whether it reads only its input's shape, not the elements.
+    pub(crate) fn reads_only_shape(&self) -> bool {
+        matches!(self, Self::Shape { .. } | Self::Size)
+    }
+
+    /// The operator inside [`Op::Quantized`], or else this one.
+    pub(crate) fn unquantized(&self) -> &Self {
+        match self {
+            Self::Quantized(inner) => inner,
+            _ => self,
+        }
+    }
+}
+
+macro_rules! into_op {
+    ($($family:ident),*) => {$(
+        impl From<$family> for Op {
+            fn from(op: $family) -> Self {
+                Self::$family(op)
+            }
+        }
+    )*};
+}
+
+into_op!(Unary, Binary, Variadic, Conv, ConvTranspose, Resize, Gemm, Reduce);

@@ -1,0 +1,236 @@
+//! Operators that cut, join or pad along axes.
+
+use std::ops::Range;
+
+use super::operands::{axis_indices, same_size};
+use super::{Halt, Inferred, Operands, UnknownName, axis_index, ensure};
+use crate::tensor::Dim;
+
+/// What a Pad puts in the border.
+///
+/// ```
+/// use aidge_rs::ops::{Op, PadMode};
+/// assert_eq!(Op::Pad { mode: PadMode::Reflect }.name(), "Pad");
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[non_exhaustive]
+pub enum PadMode {
+    /// One value.
+    #[default]
+    Constant,
+    /// The mirror image, without repeating the edge.
+    Reflect,
+    /// The edge, repeated.
+    Edge,
+    /// The opposite side.
+    Wrap,
+}
+
+impl PadMode {
+    /// The element of an axis of `size` that `position` reads; `None` for the constant.
+    pub(crate) fn source(self, position: i64, size: usize) -> Option<usize> {
+        let last = size.checked_sub(1)? as i64;
+        let inside = match self {
+            Self::Constant => (0..=last).contains(&position).then_some(position)?,
+            Self::Edge => position.clamp(0, last),
+            Self::Wrap => position.rem_euclid(last + 1),
+            Self::Reflect => last - (position.rem_euclid((2 * last).max(1)) - last).abs(),
+        };
+        Some(inside as usize)
+    }
+}
+
+/// A Slice along one axis, as the model states it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bounds {
+    pub axis: usize,
+    pub start: i64,
+    pub end: i64,
+    pub step: i64,
+}
+
+/// The `count` positions `start`, `start + step` and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub start: usize,
+    pub step: i64,
+    pub count: usize,
+}
+
+impl Span {
+    pub fn at(&self, index: usize) -> usize {
+        (self.start as i64 + index as i64 * self.step) as usize
+    }
+
+    /// The positions, if they are adjacent and ascending.
+    pub fn range(&self) -> Option<Range<usize>> {
+        (self.step == 1).then_some(self.start..self.start + self.count)
+    }
+}
+
+impl Bounds {
+    /// The positions taken from an axis of `size`.
+    pub fn span(&self, size: usize) -> Span {
+        let size = size as i64;
+        let resolve = |bound: i64, least: i64, most: i64| {
+            (if bound < 0 { bound + size } else { bound }).min(most).max(least)
+        };
+        let (start, distance) = if self.step > 0 {
+            let start = resolve(self.start, 0, size);
+            (start, resolve(self.end, 0, size) - start)
+        } else {
+            let start = resolve(self.start, 0, size - 1);
+            (start, (start - resolve(self.end, -1, size - 1)).min(size))
+        };
+        let count = (distance.max(0) as u64).div_ceil(self.step.unsigned_abs()) as usize;
+        Span { start: start as usize, step: if count > 1 { self.step } else { 1 }, count }
+    }
+
+    /// Whether it takes all of an axis of any size.
+    pub fn takes_all(&self) -> bool {
+        self.start == 0 && self.step == 1 && self.end >= i32::MAX.into()
+    }
+}
+
+/// The bounds of a Slice, for the axes that it names.
+pub(crate) fn slice_bounds(inputs: &Operands) -> Inferred<Vec<Bounds>> {
+    let (axes, starts, ends) = (sliced_axes(inputs)?, inputs.ints(1)?, inputs.ints(2)?);
+    let steps = inputs.optional_ints(4)?.unwrap_or_else(|| vec![1; axes.len()]);
+    let agree = [&starts, &ends, &steps].iter().all(|list| list.len() == axes.len());
+    ensure!(agree, "its starts, ends, axes and steps differ in length");
+    ensure!(!steps.contains(&0), "a step is zero");
+    Ok((0..axes.len())
+        .map(|k| Bounds { axis: axes[k], start: starts[k], end: ends[k], step: steps[k] })
+        .collect())
+}
+
+fn sliced_axes(inputs: &Operands) -> Inferred<Vec<usize>> {
+    let axes = match inputs.optional_ints(3)? {
+        Some(axes) => axes,
+        None => (0..inputs.entries(1)?.len() as i64).collect(),
+    };
+    axis_indices(&axes, inputs.shape(0)?.len())
+}
+
+pub(super) fn slice(inputs: &Operands) -> Inferred<Vec<Dim>> {
+    let mut shape = inputs.shape(0)?.to_vec();
+    match slice_bounds(inputs) {
+        Ok(bounds) => {
+            for bounds in bounds.iter().filter(|bounds| !bounds.takes_all()) {
+                let size = &mut shape[bounds.axis];
+                *size = size.fixed().map_or(Dim::Unknown, |size| bounds.span(size).count.into());
+            }
+        }
+        Err(Halt::Undetermined) => {
+            let axes = sliced_axes(inputs).unwrap_or_else(|_| (0..shape.len()).collect());
+            axes.into_iter().for_each(|axis| shape[axis] = Dim::Unknown);
+        }
+        Err(invalid) => return Err(invalid),
+    }
+    Ok(shape)
+}
+
+pub(super) fn concat(inputs: &Operands, axis: i64) -> Inferred<Vec<Dim>> {
+    let mut shape = inputs.shape(0)?.to_vec();
+    let axis = axis_index(axis, shape.len())?;
+    for port in 1..inputs.count() {
+        let part = inputs.shape(port)?;
+        ensure!(part.len() == shape.len(), "it joins {} axes with {}", shape.len(), part.len());
+        for (k, (total, size)) in shape.iter_mut().zip(part).enumerate() {
+            *total =
+                if k == axis { total.plus(size) } else { same_size(total, size, "the sizes of its inputs")? };
+        }
+    }
+    Ok(shape)
+}
+
+pub(super) fn split(inputs: &Operands, axis: i64, parts: usize) -> Inferred<Vec<Vec<Dim>>> {
+    let shape = inputs.shape(0)?;
+    let axis = axis_index(axis, shape.len())?;
+    let sizes: Vec<Dim> = match (inputs.optional_ints(1), shape[axis].fixed()) {
+        (Err(Halt::Undetermined), _) => vec![Dim::Unknown; parts],
+        (Err(invalid), _) => return Err(invalid),
+        (Ok(Some(sizes)), _) => {
+            ensure!(
+                sizes.len() == parts && sizes.iter().all(|&size| size >= 0),
+                "{sizes:?} are not {parts} sizes"
+            );
+            sizes.iter().map(|&size| Dim::Fixed(size as usize)).collect()
+        }
+        (Ok(None), Some(size)) => {
+            let each = size.div_ceil(parts);
+            (0..parts).map(|part| size.saturating_sub(part * each).min(each).into()).collect()
+        }
+        (Ok(None), None) => vec![shape[axis].over(&parts.into()); parts],
+    };
+    let total = sizes.iter().fold(Dim::Fixed(0), |total, size| total.plus(size));
+    same_size(&total, &shape[axis], "the sum of its parts and the axis")?;
+    Ok(sizes.into_iter().map(|size| [&shape[..axis], &[size], &shape[axis + 1..]].concat()).collect())
+}
+
+/// What a Pad adds before and after each axis of its input; a negative amount crops.
+pub(crate) fn pad_amounts(inputs: &Operands) -> Inferred<Vec<(i64, i64)>> {
+    let (rank, pads) = (inputs.shape(0)?.len(), inputs.ints(1)?);
+    let axes = axis_indices(&inputs.optional_ints(3)?.unwrap_or_else(|| (0..rank as i64).collect()), rank)?;
+    ensure!(pads.len() == 2 * axes.len(), "it has {} pads for {} axes", pads.len(), axes.len());
+    ensure!(
+        pads.iter().all(|pad| pad.unsigned_abs() <= crate::limits::ELEMENTS as u64),
+        "pads {pads:?} are too large"
+    );
+    let mut amounts = vec![(0, 0); rank];
+    for (k, &axis) in axes.iter().enumerate() {
+        amounts[axis] = (pads[k], pads[axes.len() + k]);
+    }
+    Ok(amounts)
+}
+
+pub(super) fn pad(inputs: &Operands, mode: PadMode) -> Inferred<Vec<Dim>> {
+    let shape = inputs.shape(0)?;
+    inputs.expect_count(2, &[&1.into(), &0.into()], "fill value")?;
+    let amounts = match pad_amounts(inputs) {
+        Err(Halt::Undetermined) => return Ok(vec![Dim::Unknown; shape.len()]),
+        amounts => amounts?,
+    };
+    let padded = |(size, (before, after)): (&Dim, (i64, i64))| match size.fixed() {
+        Some(size) => {
+            let (kept, total) = (size as i64 + before.min(0) + after.min(0), size as i64 + before + after);
+            ensure!(total >= 0, "pads of {before} and {after} crop more than an axis of {size}");
+            ensure!(
+                kept > 0 || total == 0 || mode == PadMode::Constant,
+                "it has nothing to fill the border from"
+            );
+            Ok(Dim::Fixed(total as usize))
+        }
+        None => Ok(if before + after == 0 { size.clone() } else { Dim::Unknown }),
+    };
+    shape.iter().zip(amounts).map(padded).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taken(start: i64, end: i64, step: i64, size: usize) -> Vec<usize> {
+        let span = Bounds { axis: 0, start, end, step }.span(size);
+        (0..span.count).map(|index| span.at(index)).collect()
+    }
+
+    #[test]
+    fn bounds_clamp_as_onnx_says() {
+        assert_eq!(taken(1, i64::MAX, 2, 6), [1, 3, 5]);
+        assert_eq!(taken(-1, i64::MIN, -2, 6), [5, 3, 1]);
+        assert_eq!(taken(9, 2, i64::MIN, 6), [5]);
+        assert_eq!(taken(4, 2, 1, 6), [0; 0]);
+        assert_eq!(taken(-1, i64::MIN, -1, 0), [0; 0]);
+    }
+
+    #[test]
+    fn borders_read_the_right_elements() {
+        let border = |mode: PadMode| [-4, -1, 3].map(|position| mode.source(position, 3));
+        assert_eq!(border(PadMode::Reflect), [Some(0), Some(1), Some(1)]);
+        assert_eq!(border(PadMode::Edge), [Some(0), Some(0), Some(2)]);
+        assert_eq!(border(PadMode::Wrap), [Some(2), Some(2), Some(0)]);
+        assert_eq!(border(PadMode::Constant), [None; 3]);
+    }
+}

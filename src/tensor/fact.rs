@@ -1,0 +1,184 @@
+//! What is known of a tensor before the graph runs.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{DType, Dim, Tensor, element_count, fixed_dims, show_shape, to_dims};
+
+/// A tensor's element type and, as far as they are known, its shape and value.
+///
+/// ```
+/// use aidge_rs::{DType, Dim, Fact};
+/// let images = Fact::new(DType::F32, [Dim::named("N"), 3.into(), 32.into(), 32.into()]);
+/// assert_eq!(images.to_string(), "float32 Nx3x32x32");
+/// assert_eq!(images.fixed_shape(), None);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fact {
+    pub(crate) dtype: DType,
+    pub(crate) shape: Option<Vec<Dim>>,
+    content: Content,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Content {
+    #[default]
+    Unknown,
+    Constant(Tensor),
+    /// The result of arithmetic on shapes, with at least one open size in it.
+    Entries(Arc<[Entry]>),
+}
+
+/// One element of a tensor that exporters compute from shapes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Entry {
+    Number(i64),
+    /// A size that is not fixed; never negative.
+    Open(Dim),
+    Unknown,
+}
+
+/// Shape arithmetic works on tensors about as long as a shape.
+const MOST_ENTRIES: usize = 2 * crate::limits::RANK;
+
+impl Entry {
+    pub(crate) fn from_dim(dim: &Dim) -> Self {
+        dim.fixed().map_or_else(|| Self::Open(dim.clone()), |size| Self::Number(size as i64))
+    }
+
+    /// `None` for a negative number.
+    pub(crate) fn to_dim(&self) -> Option<Dim> {
+        match self {
+            Self::Number(number) => usize::try_from(*number).ok().map(Dim::Fixed),
+            Self::Open(dim) => Some(dim.clone()),
+            Self::Unknown => Some(Dim::Unknown),
+        }
+    }
+
+    pub(crate) fn number(&self) -> Option<i64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            _ => None,
+        }
+    }
+}
+
+impl Fact {
+    /// A tensor of the given type and shape.
+    pub fn new(dtype: DType, shape: impl IntoIterator<Item = impl Into<Dim>>) -> Self {
+        Self::of(dtype, Some(shape.into_iter().map(Into::into).collect()))
+    }
+
+    pub(crate) fn of(dtype: DType, shape: Option<Vec<Dim>>) -> Self {
+        Self { dtype, shape, content: Content::Unknown }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The dimensions, unless even their number is unknown.
+    pub fn shape(&self) -> Option<&[Dim]> {
+        self.shape.as_deref()
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> Option<usize> {
+        self.shape().map(<[Dim]>::len)
+    }
+
+    /// The dimensions, if all are known.
+    pub fn fixed_shape(&self) -> Option<Vec<usize>> {
+        fixed_dims(self.shape()?)
+    }
+
+    /// The value: of any constant, and of small tensors that follow from constants and shapes.
+    pub fn constant(&self) -> Option<&Tensor> {
+        match &self.content {
+            Content::Constant(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
+
+    /// The size of one axis, if it is known.
+    pub(crate) fn size(&self, axis: usize) -> Option<usize> {
+        self.shape()?.get(axis)?.fixed()
+    }
+
+    pub(crate) fn element_count(&self) -> Option<usize> {
+        self.shape()?.iter().try_fold(1usize, |total, dim| total.checked_mul(dim.fixed()?))
+    }
+
+    pub(crate) fn bytes(&self) -> Option<usize> {
+        Some(self.dtype.bytes_for(self.element_count()?))
+    }
+
+    pub(crate) fn is_within_limits(&self) -> bool {
+        let sizes: Vec<_> = self.shape.iter().flatten().map(|dim| dim.fixed().unwrap_or(1)).collect();
+        sizes.len() <= crate::limits::RANK && element_count(&sizes).is_some()
+    }
+
+    /// The type and shape alone.
+    pub(crate) fn without_content(&self) -> Self {
+        Self::of(self.dtype, self.shape.clone())
+    }
+
+    pub(crate) fn has_content(&self) -> bool {
+        self.content != Content::Unknown
+    }
+
+    /// The elements of a short tensor of whole numbers, as far as they are known.
+    pub(crate) fn entries(&self) -> Option<Vec<Entry>> {
+        let count = self.element_count().filter(|&count| count <= MOST_ENTRIES)?;
+        match &self.content {
+            Content::Entries(entries) => Some(entries.to_vec()),
+            Content::Constant(tensor) => Some(tensor.to_i64s()?.into_iter().map(Entry::Number).collect()),
+            Content::Unknown => self.dtype.is_integer().then(|| vec![Entry::Unknown; count]),
+        }
+    }
+
+    /// This fact with known elements; a constant if all of them are numbers.
+    pub(crate) fn with_entries(self, entries: Vec<Entry>) -> Self {
+        let numbers: Option<Vec<_>> = entries.iter().map(Entry::number).collect();
+        match (self.fixed_shape(), numbers) {
+            (Some(shape), Some(numbers)) => {
+                Tensor::from_i64s(self.dtype, shape, numbers).map_or(self, Self::from)
+            }
+            _ if entries.iter().all(|entry| *entry == Entry::Unknown) => self,
+            _ if self.element_count() != Some(entries.len()) => self,
+            _ => Self { content: Content::Entries(entries.into()), ..self },
+        }
+    }
+
+    /// All that two facts about one tensor say, or `None` if their types or shapes disagree.
+    pub(crate) fn unify(&self, other: &Self) -> Option<Self> {
+        let dtype = match (self.dtype, other.dtype) {
+            (DType::Unknown, dtype) | (dtype, DType::Unknown) => dtype,
+            (a, b) => (a == b).then_some(a)?,
+        };
+        let shape = match (&self.shape, &other.shape) {
+            (Some(a), Some(b)) if a.len() != b.len() => return None,
+            (Some(a), Some(b)) => Some(a.iter().zip(b).map(|(a, b)| a.unify(b)).collect::<Option<_>>()?),
+            (a, b) => a.clone().or_else(|| b.clone()),
+        };
+        let content = if other.has_content() { &other.content } else { &self.content };
+        Some(Self { dtype, shape, content: content.clone() })
+    }
+}
+
+impl From<Tensor> for Fact {
+    fn from(tensor: Tensor) -> Self {
+        Self {
+            dtype: tensor.dtype(),
+            shape: Some(to_dims(tensor.shape())),
+            content: Content::Constant(tensor),
+        }
+    }
+}
+
+impl fmt::Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.dtype, self.shape().map_or_else(|| "of unknown shape".into(), show_shape))
+    }
+}
