@@ -1,7 +1,9 @@
 //! Transforms deep-learning graphs.
 #![allow(dead_code, unused_imports)]
 
+mod interpreter;
 mod limits;
+mod lower;
 pub mod ops;
 mod reference;
 mod schema;

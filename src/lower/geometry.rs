@@ -121,6 +121,11 @@ impl Geometry {
         self.batch * self.axes.iter().map(|axis| axis.output).product::<usize>()
     }
 
+    /// Runs of output pixels along the width, in the whole batch.
+    pub fn out_rows(&self) -> usize {
+        self.batch * self.axes[0].output * self.axes[1].output
+    }
+
     /// The number of positions in a window.
     pub fn taps(&self) -> usize {
         self.axes.iter().map(|axis| axis.kernel).product()

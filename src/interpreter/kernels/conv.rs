@@ -1,0 +1,154 @@
+//! Float convolution, and with it every product by a constant matrix.
+
+use std::{iter, ops::Range};
+
+use super::depthwise::Depthwise;
+use super::epilogue::Epilogue;
+use super::gemm::{BLOCK_ROWS, FloatProduct, TILE_ROWS, Tile, multiply, multiply_block};
+use super::panels::{PANEL, Packed, taps_first};
+use super::parallel::{Job, blocks};
+use super::patches::Patches;
+use super::winograd::Winograd;
+use crate::lower::geometry::Geometry;
+
+/// The packed weights of a convolution.
+pub(crate) struct Conv(Method);
+
+enum Method {
+    Depthwise(Depthwise),
+    Dense(Direct, Winograd),
+}
+
+impl Conv {
+    /// Packs `weights`, given as in ONNX: `[out_channels, group_inputs, taps]`.
+    pub fn new(geometry: &Geometry, weights: &[f32], bias: Option<&[f32]>) -> Self {
+        Self(if geometry.is_depthwise() {
+            Method::Depthwise(Depthwise::new(geometry, weights, bias))
+        } else {
+            Method::Dense(Direct::new(geometry, weights, bias), Winograd::default())
+        })
+    }
+
+    /// The scratch that `run` needs. Also derives any other form of the weights that `run` will want.
+    pub fn scratch_len(&self, geometry: &Geometry) -> usize {
+        match &self.0 {
+            Method::Depthwise(_) => Depthwise::scratch_len::<f32>(geometry),
+            Method::Dense(direct, winograd) => match winograd.plan(geometry, &direct.0) {
+                Some(plan) => plan.scratch_len(),
+                None => Direct::job(geometry).scratch_len(),
+            },
+        }
+    }
+
+    pub fn run(
+        &self,
+        geometry: &Geometry,
+        input: &[f32],
+        epilogue: &Epilogue,
+        output: &mut [f32],
+        scratch: &mut [f32],
+    ) {
+        match &self.0 {
+            Method::Depthwise(depthwise) => depthwise.run(geometry, input, epilogue, output, scratch),
+            Method::Dense(direct, winograd) => match winograd.plan(geometry, &direct.0) {
+                Some(plan) => plan.run(input, epilogue, output, scratch),
+                None => direct.run(geometry, input, epilogue, output, scratch),
+            },
+        }
+    }
+}
+
+/// The job of multiplying each output pixel's patch by the weights, without scratch.
+pub(super) fn dense_job(geometry: &Geometry) -> Job {
+    let columns = geometry.groups * geometry.group_outputs().next_multiple_of(PANEL);
+    let work_per_pixel = geometry.taps() * geometry.group_inputs() * columns;
+    Job { grain: BLOCK_ROWS, ..Job::new(geometry.out_pixels(), work_per_pixel) }
+}
+
+/// Convolution as a product of patches and weights, with one matrix for each group.
+struct Direct(Packed<f32>);
+
+impl Direct {
+    fn new(geometry: &Geometry, weights: &[f32], bias: Option<&[f32]>) -> Self {
+        let (depth, columns) = (geometry.taps() * geometry.group_inputs(), geometry.group_outputs());
+        Self(Packed::new(geometry.groups, depth, columns, |group, column| {
+            let channel = group * columns + column;
+            let filter = taps_first(&weights[channel * depth..][..depth], geometry.taps());
+            iter::once(bias.map_or(0.0, |bias| bias[channel])).chain(filter)
+        }))
+    }
+
+    fn job(geometry: &Geometry) -> Job {
+        let gathered = if geometry.is_pointwise() { 0 } else { geometry.out_pixels().min(BLOCK_ROWS) };
+        Job { scratch: gathered * geometry.taps() * geometry.group_inputs(), ..dense_job(geometry) }
+    }
+
+    fn run(
+        &self,
+        geometry: &Geometry,
+        input: &[f32],
+        epilogue: &Epilogue,
+        output: &mut [f32],
+        scratch: &mut [f32],
+    ) {
+        let (clamp, epilogue) = epilogue.split_clamp();
+        let product = FloatProduct(clamp);
+        let patches = (!geometry.is_pointwise()).then(|| Patches::new(geometry));
+        let Geometry { in_pitch, out_pitch, .. } = *geometry;
+        Self::job(geometry).run(output, out_pitch, scratch, &|pixels, output, scratch| {
+            for block in blocks(pixels.clone(), BLOCK_ROWS, TILE_ROWS) {
+                let output = &mut output[(block.start - pixels.start) * out_pitch..];
+                for group in 0..geometry.groups {
+                    let panels = self.0.matrix(group);
+                    let input = input.get(group * geometry.group_inputs()..).unwrap_or_default();
+                    let output = &mut output[group * panels.columns..];
+                    if let Some(patches) = &patches {
+                        let tiles = patch_tiles(patches, block.clone(), panels.depth, input, scratch);
+                        multiply_block(block.len(), tiles, panels, &product, output, out_pitch);
+                    } else {
+                        let input = &input[block.start * in_pitch..];
+                        multiply(block.len(), input, in_pitch, panels, &product, output, out_pitch);
+                    }
+                }
+                epilogue.apply(geometry, block, output);
+            }
+        });
+    }
+}
+
+/// Supplies the patches of `pixels` tile by tile: where they lie, or copied if one of them meets padding.
+fn patch_tiles<'a>(
+    patches: &'a Patches,
+    pixels: Range<usize>,
+    depth: usize,
+    input: &'a [f32],
+    mut scratch: &'a mut [f32],
+) -> impl FnMut(usize) -> Tile<'a, f32> {
+    let mut patch = patches.at(pixels.start);
+    move |rows| {
+        let mut first = patch.clone();
+        let (mut starts, mut interior) = ([0; TILE_ROWS], true);
+        for start in &mut starts[..rows] {
+            match patch.start() {
+                Some(found) => *start = found,
+                None => interior = false,
+            }
+            patch.advance();
+        }
+        if interior {
+            return Tile {
+                data: input,
+                starts,
+                rows,
+                offsets: patches.offsets(),
+                run_len: patches.run_len(),
+            };
+        }
+        let copies = scratch.split_off_mut(..rows * depth).expect("the scratch holds a block of patches");
+        for row in 0..rows {
+            first.gather(input, 0.0, &mut copies[row * depth..][..depth]);
+            first.advance();
+        }
+        Tile::of_rows(copies, rows, depth, depth)
+    }
+}

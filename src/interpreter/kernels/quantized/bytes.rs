@@ -1,0 +1,67 @@
+//! Moves a vector between quantised bytes and floats.
+
+use fearless_simd::{f32x8, i8x16, i32x8, prelude::*};
+
+use crate::interpreter::kernels::math::ROUNDER;
+use crate::interpreter::kernels::simd::{LANES, at_least, at_most};
+use crate::lower::epilogue::Quantization;
+
+/// Reads bytes as `q - zero_point`.
+#[derive(Clone, Copy)]
+pub struct Decoder {
+    /// Flipping the top bit maps an `i8` to a `u8` in the same order.
+    flip: u8,
+    /// The zero point, flipped likewise.
+    zero: u8,
+}
+
+impl Decoder {
+    pub fn new(quantization: Quantization) -> Self {
+        let flip = if quantization.signed { 0x80 } else { 0 };
+        Self { flip, zero: quantization.zero_point as u8 ^ flip }
+    }
+
+    #[inline(always)]
+    pub fn integer(self, byte: u8) -> i16 {
+        i16::from(byte ^ self.flip) - i16::from(self.zero)
+    }
+
+    #[inline(always)]
+    pub fn floats<S: Simd>(self, simd: S, bytes: [u8; LANES]) -> f32x8<S> {
+        // In the low bits of `ROUNDER`, a byte adds its value to it. That spares a conversion.
+        let mut integers = [0; LANES];
+        for (integer, byte) in integers.iter_mut().zip(bytes) {
+            *integer = i32::from(byte);
+        }
+        let bits = i32x8::simd_from(simd, integers) ^ (ROUNDER.to_bits() as i32 | i32::from(self.flip));
+        bits.bitcast::<f32x8<S>>() - (ROUNDER + f32::from(self.zero))
+    }
+}
+
+/// Writes floats as `clamp(round_ties_even(x) + zero_point, min, max)`. NaN gives `min`.
+#[derive(Clone, Copy)]
+pub struct Encoder {
+    lowest: f32,
+    highest: f32,
+    offset: i32,
+}
+
+impl Encoder {
+    pub fn new(zero_point: i32, (min, max): (i32, i32)) -> Self {
+        let offset = zero_point - ROUNDER.to_bits() as i32;
+        Self { lowest: (min - zero_point) as f32, highest: (max - zero_point) as f32, offset }
+    }
+
+    pub fn of(quantization: Quantization) -> Self {
+        Self::new(quantization.zero_point, quantization.limits())
+    }
+
+    #[inline(always)]
+    pub fn bytes<S: Simd>(self, x: f32x8<S>) -> [u8; LANES] {
+        let x = at_most(at_least(f32x8::splat(x.simd, self.lowest), x), f32x8::splat(x.simd, self.highest));
+        let (low, high) = ((x + ROUNDER).bitcast::<i32x8<S>>() + self.offset).split();
+        let halves = low.saturating_narrow(high);
+        let bytes: i8x16<S> = halves.narrow(halves);
+        bytemuck::cast::<_, [[u8; LANES]; 2]>(*bytes)[0]
+    }
+}

@@ -1,0 +1,8 @@
+//! Kernels for 8-bit tensors, which they take as bytes whatever their sign.
+
+mod bytes;
+mod conv;
+mod elementwise;
+
+pub(crate) use conv::QuantizedConv;
+pub(crate) use elementwise::{dequantize, quantize, quantized_binary, quantized_pool};

@@ -1,0 +1,3 @@
+//! Runs a lowered program on tuned kernels.
+
+mod kernels;
