@@ -1,7 +1,35 @@
-//! Every operator, computed plainly.
+//! Every operator, computed plainly: for folding constants, as the interpreter's fallback, and as the twin
+//! that tests hold the fast kernels to.
+//!
+//! Nothing is instantiated per element type. Elements move as bytes, and arithmetic happens in `f64` or
+//! `i128` and is rounded or wrapped once, when the result is stored.
 
-use crate::ops::Op;
-use crate::tensor::Tensor;
+mod call;
+mod conv;
+mod copy;
+mod elementwise;
+mod generate;
+mod index;
+mod lanes;
+mod layout;
+mod matmul;
+mod norm;
+mod number;
+mod pool;
+mod quantize;
+mod reduce;
+mod resize;
+mod strings;
+mod support;
+mod window;
+
+pub(crate) use elementwise::unary_value;
+pub(crate) use support::supports;
+
+use crate::ops::{Halt, Op, Operands, Reduction};
+use crate::tensor::{DType, Fact, Tensor, TensorError};
+use call::Call;
+use number::widened;
 
 /// Why an operator gave no result.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -12,14 +40,119 @@ pub(crate) enum EvalError {
     Invalid(String),
 }
 
+impl From<Halt> for EvalError {
+    fn from(halt: Halt) -> Self {
+        Self::Invalid(halt.to_string())
+    }
+}
+
+impl From<TensorError> for EvalError {
+    fn from(error: TensorError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+type Evaluated<T = Tensor> = Result<T, EvalError>;
+
 /// The first `outputs` results of `op`; an input is `None` where an optional one is left out.
-pub(crate) fn evaluate(
-    op: &Op,
-    _inputs: &[Option<&Tensor>],
-    _outputs: usize,
-) -> Result<Vec<Tensor>, EvalError> {
+pub(crate) fn evaluate(op: &Op, inputs: &[Option<&Tensor>], outputs: usize) -> Evaluated<Vec<Tensor>> {
+    let facts: Vec<_> = inputs.iter().map(|input| input.cloned().map(Fact::from)).collect();
+    let operands = Operands(facts.iter().map(Option::as_ref).collect());
+    supports(op, &operands)?;
+    let results = op.infer(&operands, outputs).map_err(EvalError::Invalid)?;
+    if results[0].dtype == DType::String && support::moves_elements(op) {
+        return strings::moved(op, inputs, outputs);
+    }
+    if *op == Op::NonZero {
+        return Ok(vec![index::non_zero(call::required(inputs, 0)?)?]);
+    }
+    let call = Call::new(inputs, operands, &results)?;
+    let mut results = call.empty_results().unwrap_or_else(|| all_results(op, &call))?;
+    results.truncate(outputs);
+    Ok(results)
+}
+
+/// The first result of `op`, for operators that are defined by others.
+fn apply(op: &Op, inputs: &[Option<&Tensor>]) -> Evaluated {
+    Ok(evaluate(op, inputs, 1)?.swap_remove(0))
+}
+
+fn all_results(op: &Op, call: &Call) -> Evaluated<Vec<Tensor>> {
     match op {
-        Op::Constant(value) => Ok(vec![value.clone()]),
+        Op::Dropout => generate::dropout(call),
+        Op::MaxPool(pool) => pool::maximum(call, pool),
+        Op::LayerNormalization { axis, epsilon } => norm::layer(call, *axis, *epsilon),
+        Op::TopK { axis, largest, .. } => widened!(call.dtype(), reduce::top_k(call, *axis, *largest)),
+        Op::Split { axis } => layout::split(call, *axis),
+        Op::DynamicQuantizeLinear => quantize::dynamic(call),
+        _ => Ok(vec![only_result(op, call)?]),
+    }
+}
+
+fn only_result(op: &Op, call: &Call) -> Evaluated {
+    let first = call.optional(0).map_or(DType::Unknown, Tensor::dtype);
+    match op {
+        _ if op.is_reshape() => Ok(call.input(0)?.reshaped(call.shape().to_vec())?),
+        Op::Unary(op) => elementwise::unary(call, *op),
+        Op::Binary(op) => elementwise::binary(call, *op),
+        Op::Variadic(op) => widened!(first, elementwise::variadic(call, *op)),
+        Op::Clip => widened!(first, elementwise::clip(call)),
+        Op::Where => elementwise::choose(call),
+        Op::Cast { .. } | Op::CastLike => elementwise::cast(call.input(0)?, call.dtype()),
+
+        Op::Conv(conv) => conv::forward(call, conv),
+        Op::ConvInteger(conv) => quantize::conv_integer(call, conv),
+        Op::ConvTranspose(conv) => conv::transposed(call, conv),
+        Op::AveragePool(pool) => pool::average(call, pool),
+        Op::GlobalMaxPool => reduce::global(call, Reduction::Max),
+        Op::GlobalAveragePool => reduce::global(call, Reduction::Mean),
+        Op::Resize(resize) => resize::resize(call, resize),
+
+        Op::Gemm(gemm) => matmul::gemm(call, gemm),
+        Op::MatMul => matmul::product(call.input(0)?, call.input(1)?, call.dtype(), call.shape()),
+        Op::MatMulInteger => quantize::matmul_integer(call),
+
+        Op::BatchNormalization { epsilon } => norm::batch(call, *epsilon),
+        Op::InstanceNormalization { epsilon } => norm::group(call, None, *epsilon),
+        Op::GroupNormalization { groups, epsilon } => norm::group(call, Some(*groups), *epsilon),
+        Op::RMSNormalization { axis, epsilon } => norm::root_mean_square(call, *axis, *epsilon),
+        Op::LpNormalization { axis, p } => norm::lp(call, *axis, *p),
+        Op::LRN { size, alpha, beta, bias } => norm::local_response(call, *size, [*alpha, *beta, *bias]),
+        Op::Softmax { axis, flatten } => norm::softmax(call, *axis, *flatten, f64::exp),
+        Op::LogSoftmax { axis, flatten } => norm::softmax(call, *axis, *flatten, |log| log),
+
+        Op::Reduce(op) => reduce::along(call, op.kind, &op.axes(&call.operands)?),
+        Op::ArgMax(op) => widened!(first, reduce::arg(call, op, true)),
+        Op::ArgMin(op) => widened!(first, reduce::arg(call, op, false)),
+        Op::CumSum { exclusive, reverse } => widened!(first, reduce::cumulative(call, *exclusive, *reverse)),
+
+        Op::Transpose { perm } => copy::transposed(call.input(0)?, perm),
+        Op::DepthToSpace { block, order } => layout::depth_to_space(call, *block, *order),
+        Op::SpaceToDepth { block, order } => layout::space_to_depth(call, *block, *order),
+        Op::Expand => copy::expanded(call.input(0)?, call.shape()),
+        Op::Tile => layout::tile(call),
+        Op::Slice => layout::slice(call),
+        Op::Concat { axis } => layout::concat(call, *axis),
+        Op::Pad { mode } => layout::pad(call, *mode),
+        Op::Trilu { upper } => layout::triangle(call, *upper),
+
+        Op::Gather { axis } => index::gather(call, *axis),
+        Op::GatherElements { axis } => index::Targets::of_elements(call, *axis)?.gather(call),
+        Op::GatherND { batch_dims } => index::Targets::of_tuples(call, *batch_dims)?.gather(call),
+        Op::ScatterElements { axis, reduction } => {
+            index::Targets::of_elements(call, *axis)?.scatter(call, *reduction)
+        }
+        Op::ScatterND { reduction } => index::Targets::of_tuples(call, 0)?.scatter(call, *reduction),
+
+        Op::Constant(value) => Ok(value.clone()),
+        Op::ConstantOfShape { value } => call.result_from_bytes(value.bytes().repeat(call.len())),
+        Op::Range => widened!(first, generate::range(call)),
+        Op::Shape { .. } => generate::shape(call, op),
+        Op::Size => Ok(Tensor::scalar(call.input(0)?.len() as i64)),
+
+        Op::QuantizeLinear(op) => quantize::quantize(call, op),
+        Op::DequantizeLinear(op) => quantize::dequantize(call, op),
+        Op::Quantized(inner) => quantize::between_bytes(call, inner),
         _ => Err(EvalError::Unsupported(op.name().into())),
     }
 }

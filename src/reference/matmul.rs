@@ -1,0 +1,49 @@
+//! Matrix products.
+
+use super::copy::transposed;
+use super::number::{Number, load, read, widened, zip};
+use super::{Call, Evaluated};
+use crate::ops::Gemm;
+use crate::tensor::{Broadcast, DType, Tensor};
+
+/// NumPy's `matmul`, as a tensor of `dtype` and `shape`, which must not be empty.
+pub(super) fn product(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) -> Evaluated {
+    widened!(a.dtype(), multiply(a, b, dtype, shape))
+}
+
+fn multiply<T: Number>(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) -> Evaluated {
+    let [(a_batch, a_matrix), (b_batch, b_matrix)] =
+        [a, b].map(|side| side.shape().split_at(side.shape().len().saturating_sub(2)));
+    let depth = b_matrix[0];
+    let rows: usize = a_matrix[..a_matrix.len() - 1].iter().product();
+    let columns: usize = b_matrix[1..].iter().product();
+    let batch = &shape[..a_batch.len().max(b_batch.len())];
+
+    let (right, mut left, mut sums) = (load::<T>(b), Vec::new(), vec![T::zero(); columns]);
+    let mut bytes = Vec::with_capacity(dtype.bytes_for(shape.iter().product()));
+    for [a_index, b_index] in Broadcast::new(batch, [a_batch, b_batch]).offsets() {
+        for row in a_index * rows..(a_index + 1) * rows {
+            read(a, row * depth..(row + 1) * depth, &mut left);
+            sums.fill(T::zero());
+            for (&x, ys) in left.iter().zip(right[b_index * depth * columns..].chunks_exact(columns)) {
+                sums.iter_mut().zip(ys).for_each(|(sum, &y)| *sum = sum.plus(y.times(x)));
+            }
+            T::encode(dtype, &sums, &mut bytes);
+        }
+    }
+    Ok(Tensor::from_bytes(dtype, shape.to_vec(), bytes.into())?)
+}
+
+pub(super) fn gemm(call: &Call, op: &Gemm) -> Evaluated {
+    let oriented = |port, flip| transposed(call.input(port)?, if flip { &[1, 0] } else { &[0, 1] });
+    let (a, b) = (oriented(0, op.trans_a)?, oriented(1, op.trans_b)?);
+    let (dtype, shape, zero) = (call.dtype(), call.shape(), Tensor::scalar(0u8));
+    let addend = call.optional(2).filter(|_| op.beta != 0.0).unwrap_or(&zero);
+    if dtype.is_integer() && (op.alpha, op.beta) == (1.0, 1.0) {
+        return zip([&product(&a, &b, dtype, shape)?, addend], dtype, shape, &|[ab, c]: [i128; 2]| ab + c);
+    }
+    let (alpha, beta) = (f64::from(op.alpha), f64::from(op.beta));
+    zip([&product(&a, &b, DType::F64, shape)?, addend], dtype, shape, &|[ab, c]: [f64; 2]| {
+        alpha * ab + beta * c
+    })
+}
