@@ -1,13 +1,13 @@
 //! Float convolution, and with it every product by a constant matrix.
 
-use std::{iter, ops::Range};
+use std::iter;
 
 use super::depthwise::Depthwise;
 use super::epilogue::Epilogue;
-use super::gemm::{BLOCK_ROWS, FloatProduct, TILE_ROWS, Tile, multiply, multiply_block};
-use super::panels::{PANEL, Packed, taps_first};
+use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, TILE_ROWS, multiply};
+use super::panels::{PANEL, Packed, Panels, taps_first};
 use super::parallel::{Job, blocks};
-use super::patches::Patches;
+use super::patches::{Patch, Patches};
 use super::winograd::Winograd;
 use crate::lower::geometry::Geometry;
 
@@ -103,11 +103,20 @@ impl Direct {
                     let input = input.get(group * geometry.group_inputs()..).unwrap_or_default();
                     let output = &mut output[group * panels.columns..];
                     if let Some(patches) = &patches {
-                        let tiles = patch_tiles(patches, block.clone(), panels.depth, input, scratch);
-                        multiply_block(block.len(), tiles, panels, &product, output, out_pitch);
+                        for_patches(
+                            patches.at(block.start),
+                            block.len(),
+                            panels,
+                            input,
+                            scratch,
+                            &mut |first, rows| {
+                                multiply(rows, panels, product, &mut output[first * out_pitch..], out_pitch);
+                            },
+                        );
                     } else {
-                        let input = &input[block.start * in_pitch..];
-                        multiply(block.len(), input, in_pitch, panels, &product, output, out_pitch);
+                        let rows =
+                            Rows::new(&input[block.start * in_pitch..], block.len(), in_pitch, panels.depth);
+                        multiply(rows, panels, product, output, out_pitch);
                     }
                 }
                 epilogue.apply(geometry, block, output);
@@ -116,39 +125,42 @@ impl Direct {
     }
 }
 
-/// Supplies the patches of `pixels` tile by tile: where they lie, or copied if one of them meets padding.
-fn patch_tiles<'a>(
-    patches: &'a Patches,
-    pixels: Range<usize>,
-    depth: usize,
+/// Hands `count` patches to `visit`, with the index of the first: whole tiles where they lie, and the others
+/// as copies.
+fn for_patches<'a>(
+    mut patch: Patch<'a>,
+    count: usize,
+    panels: Panels<f32>,
     input: &'a [f32],
-    mut scratch: &'a mut [f32],
-) -> impl FnMut(usize) -> Tile<'a, f32> {
-    let mut patch = patches.at(pixels.start);
-    move |rows| {
-        let mut first = patch.clone();
-        let (mut starts, mut interior) = ([0; TILE_ROWS], true);
-        for start in &mut starts[..rows] {
-            match patch.start() {
-                Some(found) => *start = found,
-                None => interior = false,
-            }
-            patch.advance();
+    copies: &mut [f32],
+    visit: &mut dyn FnMut(usize, Rows<f32>),
+) {
+    /// Each visit reads all the weights. Beyond this many, copying everything for one visit costs less.
+    const FEW_WEIGHTS: usize = 32 * 1024;
+    let depth = panels.depth;
+    let step = if depth * panels.columns <= FEW_WEIGHTS { TILE_ROWS } else { count };
+    let tiles_in_place = |patch: &Patch<'a>, left: usize| {
+        let rows = patch.in_place(input, left).filter(|rows| rows.count >= step.min(left))?;
+        Some(if rows.count < left {
+            Rows { count: rows.count / TILE_ROWS * TILE_ROWS, ..rows }
+        } else {
+            rows
+        })
+    };
+    let mut done = 0;
+    while done < count {
+        let first = done;
+        if let Some(rows) = tiles_in_place(&patch, count - done) {
+            visit(first, rows);
+            patch.advance(rows.count);
+            done += rows.count;
+            continue;
         }
-        if interior {
-            return Tile {
-                data: input,
-                starts,
-                rows,
-                offsets: patches.offsets(),
-                run_len: patches.run_len(),
-            };
+        while done < count && tiles_in_place(&patch, count - done).is_none() {
+            let rows = step.min(count - done);
+            patch.gather(input, 0.0, rows, &mut copies[(done - first) * depth..], depth);
+            done += rows;
         }
-        let copies = scratch.split_off_mut(..rows * depth).expect("the scratch holds a block of patches");
-        for row in 0..rows {
-            first.gather(input, 0.0, &mut copies[row * depth..][..depth]);
-            first.advance();
-        }
-        Tile::of_rows(copies, rows, depth, depth)
+        visit(first, Rows::new(copies, done - first, depth, depth));
     }
 }

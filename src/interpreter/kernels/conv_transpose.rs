@@ -4,7 +4,7 @@ use std::iter;
 
 use super::binary::{Binary, binary_serial};
 use super::epilogue::Epilogue;
-use super::gemm::{BLOCK_ROWS, FloatProduct, TILE_ROWS, multiply};
+use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, TILE_ROWS, multiply};
 use super::panels::Packed;
 use super::parallel::{Job, blocks};
 use super::patches::Row;
@@ -78,7 +78,8 @@ impl ConvTranspose {
             for group in 0..groups {
                 let panels = self.weights.matrix(tap_row * groups + group);
                 let input = &input[block.start * in_pitch + group * panels.depth..];
-                multiply(block.len(), input, in_pitch, panels, &FloatProduct(None), sums, panels.columns);
+                let rows = Rows::new(input, block.len(), in_pitch, panels.depth);
+                multiply(rows, panels, FloatProduct(None), sums, panels.columns);
                 for (x, sums) in block.clone().zip(sums.chunks(panels.columns)) {
                     for tap in spread.taps(x) {
                         let output = &mut output[spread.source(x, tap) * out_pitch + group * outputs..];

@@ -5,9 +5,11 @@ use fearless_simd::{f32x8, prelude::*};
 
 use super::epilogue::Epilogue;
 use super::gemm::{FloatProduct, Product};
+use super::panels::taps_first;
 use super::patches::Row;
 use super::simd::{LANES, load};
 use super::sliding::{AfterRow, Fold, slide};
+use super::views::Grid;
 use crate::lower::geometry::Geometry;
 
 /// The weights of a depthwise convolution.
@@ -15,6 +17,7 @@ pub struct Depthwise {
     /// `[taps, channels]`. Like `bias`, it ends in a spare vector, so that one can be loaded at any channel.
     weights: Vec<f32>,
     bias: Vec<f32>,
+    taps: usize,
     channels: usize,
 }
 
@@ -22,11 +25,10 @@ impl Depthwise {
     /// `weights` is `[channels, taps]`.
     pub fn new<T: Copy + Into<f32>>(geometry: &Geometry, weights: &[T], bias: Option<&[f32]>) -> Self {
         let channels = geometry.out_channels;
-        let weights =
-            super::panels::taps_first(weights, geometry.taps()).map(T::into).chain([0.0; LANES]).collect();
+        let weights = taps_first(weights, geometry.taps()).map(T::into).chain([0.0; LANES]).collect();
         let mut bias = bias.unwrap_or_default().to_vec();
         bias.resize(channels + LANES, 0.0);
-        Self { weights, bias, channels }
+        Self { weights, bias, taps: geometry.taps(), channels }
     }
 
     /// The scratch for an input of `T`.
@@ -45,15 +47,15 @@ impl Depthwise {
         scratch: &mut [f32],
     ) {
         let (clamp, epilogue) = epilogue.split_clamp();
-        let fold = FloatFold { depthwise: self, product: FloatProduct(clamp) };
+        let fold = FloatFold { weights: self.weights(), bias: &self.bias, product: FloatProduct(clamp) };
         convolve(geometry, &fold, input, output, scratch, &|pixels, row| {
             epilogue.apply(geometry, pixels, row)
         });
     }
 
-    #[inline(always)]
-    pub fn weight<S: Simd>(&self, simd: S, tap: usize, channel: usize) -> f32x8<S> {
-        load(simd, &self.weights[tap * self.channels + channel..])
+    /// A row for each tap.
+    pub fn weights(&self) -> Grid<'_, f32> {
+        Grid::new(&self.weights, self.taps, self.channels, self.channels + LANES)
     }
 }
 
@@ -89,8 +91,10 @@ fn repeat_channels<T: Pod>(geometry: &Geometry, input: &[T], repeated: &mut [T])
     }
 }
 
+#[derive(Clone, Copy)]
 struct FloatFold<'a> {
-    depthwise: &'a Depthwise,
+    weights: Grid<'a, f32>,
+    bias: &'a [f32],
     product: FloatProduct,
 }
 
@@ -99,6 +103,10 @@ impl Fold for FloatFold<'_> {
     const NEUTRAL: f32 = 0.0;
     const STRIPS: bool = true;
 
+    fn padding(&self) -> f32 {
+        0.0
+    }
+
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, lanes: [f32; LANES]) -> f32x8<S> {
         lanes.simd_into(simd)
@@ -106,7 +114,7 @@ impl Fold for FloatFold<'_> {
 
     #[inline(always)]
     fn weight<S: Simd>(&self, simd: S, tap: usize, channel: usize) -> f32x8<S> {
-        self.depthwise.weight(simd, tap, channel)
+        self.weights.get(tap, channel).simd_into(simd)
     }
 
     #[inline(always)]
@@ -116,6 +124,6 @@ impl Fold for FloatFold<'_> {
 
     #[inline(always)]
     fn finish<S: Simd>(&self, sum: f32x8<S>, _: &Row, _: usize, channel: usize) -> [f32; LANES] {
-        self.product.finish(sum + load(sum.simd, &self.depthwise.bias[channel..]), channel)
+        self.product.finish(sum + load(sum.simd, &self.bias[channel..]), channel)
     }
 }

@@ -3,12 +3,15 @@
 //! A tile of up to six rows meets a panel of sixteen columns in twelve vector registers. The left operand
 //! is never packed: a row is a few runs of elements, which is what a window on a channels-last image is.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 use fearless_simd::{f32x8, prelude::*};
 
 use super::panels::{PANEL, Panels};
 use super::parallel::blocks;
-use super::simd::{LANES, clamp, store_clipped, vectorized};
+use super::simd::{LANES, clamp, vectorized};
+use super::views::{Grid, GridMut, prefetch};
 
 /// Rows in a full tile.
 pub const TILE_ROWS: usize = 6;
@@ -20,7 +23,7 @@ pub const BLOCK_ROWS: usize = 16 * TILE_ROWS;
 const CACHED_LINES: usize = 256;
 
 /// The arithmetic of a product, and what becomes of its sums.
-pub trait Product {
+pub trait Product: Copy {
     /// 32 bits of either operand.
     type Lane: Pod;
     type Vector<S: Simd>: SimdBase<S, Element = Self::Lane>;
@@ -56,154 +59,158 @@ impl Product for FloatProduct {
     }
 }
 
-/// A few rows of the left operand. Row `r` is the runs `data[starts[r] + offset..][..run_len]`, one for
-/// each of `offsets`.
+/// The left operand. Row `r` is the runs `data[r * pitch + offset..][..run_len]`, for each of `offsets`.
 #[derive(Clone, Copy)]
-pub struct Tile<'a, L> {
+pub struct Rows<'a, L> {
     pub data: &'a [L],
-    /// Those past `rows` must be readable too.
-    pub starts: [usize; TILE_ROWS],
-    pub rows: usize,
+    pub count: usize,
+    pub pitch: usize,
+    /// In rising order.
     pub offsets: &'a [usize],
     pub run_len: usize,
 }
 
-impl<'a, L> Tile<'a, L> {
-    /// Rows of `depth` elements that start `pitch` apart.
-    #[inline]
-    pub fn of_rows(data: &'a [L], rows: usize, depth: usize, pitch: usize) -> Self {
-        let starts = std::array::from_fn(|row| if row < rows { row * pitch } else { 0 });
-        Self { data, starts, rows, offsets: &[0], run_len: depth }
+impl<'a, L> Rows<'a, L> {
+    /// Rows of `depth` adjacent elements.
+    pub fn new(data: &'a [L], count: usize, pitch: usize, depth: usize) -> Self {
+        Self { data, count, pitch, offsets: &[0], run_len: depth }
     }
 }
 
-/// Multiplies up to `BLOCK_ROWS` rows by `panels`. `next_tile(n)` supplies the next `n` of them.
-#[inline]
-pub fn multiply_block<'a, P: Product>(
-    rows: usize,
-    mut next_tile: impl FnMut(usize) -> Tile<'a, P::Lane>,
-    panels: Panels<P::Lane>,
-    product: &P,
-    output: &mut [P::Output],
-    pitch: usize,
-) {
-    let mut tiles = [None; BLOCK_ROWS / TILE_ROWS];
-    let (mut count, mut left) = (0, rows);
-    while left > 0 {
-        let two_short = left > TILE_ROWS && left <= 2 * SHORT_TILE_ROWS;
-        let rows = if two_short { SHORT_TILE_ROWS } else { left.min(TILE_ROWS) };
-        tiles[count] = Some(next_tile(rows));
-        (count, left) = (count + 1, left - rows);
-    }
-    vectorized!(|simd| multiply_tiles(simd, &tiles[..count], panels, product, output, pitch));
-}
-
-/// Multiplies a matrix whose rows start `input_pitch` apart by `panels`.
+/// Multiplies `left` by `panels`, into rows of `output` that start `pitch` apart.
 pub fn multiply<P: Product>(
-    rows: usize,
-    input: &[P::Lane],
-    input_pitch: usize,
+    left: Rows<P::Lane>,
     panels: Panels<P::Lane>,
-    product: &P,
+    product: P,
     output: &mut [P::Output],
     pitch: usize,
 ) {
-    for block in blocks(0..rows, BLOCK_ROWS, TILE_ROWS) {
-        let mut row = block.start;
-        let next_tile = |rows| {
-            let data = &input[row * input_pitch..];
-            row += rows;
-            Tile::of_rows(data, rows, panels.depth, input_pitch)
-        };
-        multiply_block(block.len(), next_tile, panels, product, &mut output[block.start * pitch..], pitch);
-    }
-}
-
-#[inline(always)]
-fn multiply_tiles<S: Simd, P: Product>(
-    simd: S,
-    tiles: &[Option<Tile<P::Lane>>],
-    panels: Panels<P::Lane>,
-    product: &P,
-    output: &mut [P::Output],
-    pitch: usize,
-) {
-    let panel_len = 1 + panels.depth;
-    let cached_columns = (CACHED_LINES / panel_len).max(1) * PANEL;
-    for first_column in (0..panels.columns).step_by(cached_columns) {
-        let mut row = 0;
-        for tile in tiles.iter().flatten() {
-            for column in (first_column..panels.columns.min(first_column + cached_columns)).step_by(PANEL) {
-                let panel = &panels.lines[column / PANEL * panel_len..][..panel_len];
-                let width = PANEL.min(panels.columns - column);
-                let place = Place { output: &mut output[row * pitch + column..], pitch, column, width };
-                match (tile.rows > SHORT_TILE_ROWS, width > LANES) {
-                    (true, true) => multiply_tile::<S, P, TILE_ROWS, 2>(simd, tile, panel, product, place),
-                    (false, true) => {
-                        multiply_tile::<S, P, SHORT_TILE_ROWS, 2>(simd, tile, panel, product, place)
-                    }
-                    (_, false) => multiply_tile::<S, P, TILE_ROWS, 1>(simd, tile, panel, product, place),
-                }
-            }
-            row += tile.rows;
+    let cached_columns = (CACHED_LINES / (1 + panels.depth)).max(1) * PANEL;
+    let whole = panels.columns / PANEL * PANEL;
+    for block in blocks(0..left.count, BLOCK_ROWS, TILE_ROWS) {
+        let left = Rows { data: &left.data[block.start * left.pitch..], count: block.len(), ..left };
+        let operands = Operands { left, panels, product };
+        let output = &mut output[block.start * pitch..];
+        let mut column = 0;
+        while column < whole {
+            let end = whole.min(column + cached_columns);
+            operands.multiply::<2>(column..end, &mut output[column..], pitch);
+            column = end;
+        }
+        match panels.columns - whole {
+            0 => {}
+            LANES => operands.multiply::<1>(whole..panels.columns, &mut output[whole..], pitch),
+            _ => operands.multiply_ragged(whole, &mut output[whole..], pitch),
         }
     }
 }
 
-/// Where the product of a tile and a panel goes.
-struct Place<'a, T> {
-    output: &'a mut [T],
-    pitch: usize,
-    column: usize,
-    width: usize,
+/// A block of rows, and all that it is multiplied by.
+#[derive(Clone, Copy)]
+struct Operands<'a, P: Product> {
+    left: Rows<'a, P::Lane>,
+    panels: Panels<'a, P::Lane>,
+    product: P,
+}
+
+impl<P: Product> Operands<'_, P> {
+    /// Computes the last panel, from `column` on, which ends within a vector.
+    #[inline(never)]
+    fn multiply_ragged(&self, column: usize, output: &mut [P::Output], pitch: usize) {
+        let width = self.panels.columns - column;
+        let mut rows = [[<P::Output as bytemuck::Zeroable>::zeroed(); PANEL]; BLOCK_ROWS];
+        let multiply = if width > LANES { Self::multiply::<2> } else { Self::multiply::<1> };
+        multiply(self, column..self.panels.columns, rows.as_flattened_mut(), PANEL);
+        for (row, output) in rows[..self.left.count].iter().zip(output.chunks_mut(pitch)) {
+            output[..width].copy_from_slice(&row[..width]);
+        }
+    }
+
+    /// Computes `VECTORS` vectors of each panel in `columns`, the first of which starts `output`.
+    #[inline]
+    fn multiply<const VECTORS: usize>(&self, columns: Range<usize>, output: &mut [P::Output], pitch: usize) {
+        let count = self.left.count;
+        if count < SHORT_TILE_ROWS {
+            return self.multiply_tiles::<1, VECTORS>(0..count, columns, output, pitch);
+        }
+        let short_tiles = match count % TILE_ROWS {
+            0 => 0,
+            5 if count > TILE_ROWS => 0,
+            3 | 4 => 1,
+            _ => 2,
+        };
+        // Where the rows do not divide, the last tile overlaps the one before it.
+        let split =
+            count.saturating_sub(short_tiles * SHORT_TILE_ROWS).next_multiple_of(TILE_ROWS).min(count);
+        if split > 0 {
+            self.multiply_tiles::<TILE_ROWS, VECTORS>(0..split, columns.clone(), output, pitch);
+        }
+        if split < count {
+            self.multiply_tiles::<SHORT_TILE_ROWS, VECTORS>(split..count, columns, output, pitch);
+        }
+    }
+
+    #[inline(never)]
+    fn multiply_tiles<const ROWS: usize, const VECTORS: usize>(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        output: &mut [P::Output],
+        pitch: usize,
+    ) {
+        vectorized!(|simd| {
+            let Self { left, panels, product } = *self;
+            let (panel_len, panel_count) = (1 + panels.depth, columns.len().div_ceil(PANEL));
+            let lines = &panels.lines[columns.start / PANEL * panel_len..][..panel_count * panel_len];
+            let extent = left.offsets.last().map_or(0, |offset| offset + left.run_len);
+            let mut ahead = Lookahead::new(lines, rows.start, left.count);
+            for row in rows.clone().step_by(ROWS) {
+                let row = row.min(rows.end - ROWS);
+                let tile = Grid::new(&left.data[row * left.pitch..], ROWS, left.pitch, extent);
+                let width = (panel_count - 1) * PANEL + VECTORS * LANES;
+                let mut output = GridMut::new(&mut output[row * pitch..], ROWS, pitch, width);
+                let (mut lines, mut column) = (lines, 0);
+                while let Some(panel) = lines.split_off(..panel_len) {
+                    let sums = tile_sums::<_, P, ROWS, VECTORS>(simd, tile, &left, panel, &mut ahead);
+                    for vector in 0..VECTORS {
+                        let column = column + vector * LANES;
+                        for (row, sums) in sums.iter().enumerate() {
+                            output.set(row, column, product.finish(sums[vector], columns.start + column));
+                        }
+                    }
+                    column += PANEL;
+                }
+            }
+        });
+    }
 }
 
 #[inline(always)]
-fn multiply_tile<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
+fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    tile: &Tile<P::Lane>,
+    tile: Grid<P::Lane>,
+    left: &Rows<P::Lane>,
     panel: &[[P::Lane; PANEL]],
-    product: &P,
-    place: Place<P::Output>,
-) {
+    ahead: &mut Lookahead,
+) -> [[P::Vector<S>; VECTORS]; ROWS] {
     let mut sums = [vectors::<S, P, VECTORS>(simd, &panel[0]); ROWS];
     let mut weights = &panel[1..];
-    for offset in tile.offsets {
+    for offset in left.offsets {
         let lines;
-        (lines, weights) = weights.split_at(tile.run_len);
-        let mut runs = [tile.data; ROWS];
-        for (run, start) in runs.iter_mut().zip(tile.starts) {
-            *run = &tile.data[start + offset..][..lines.len()];
-        }
+        (lines, weights) = weights.split_at(left.run_len);
         for (index, line) in lines.iter().enumerate() {
+            ahead.advance();
             let line = vectors::<S, P, VECTORS>(simd, line);
-            for row in 0..ROWS {
-                let value = P::Vector::splat(simd, runs[row][index]);
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let [value] = tile.get(row, offset + index);
+                let value = P::Vector::splat(simd, value);
                 for vector in 0..VECTORS {
-                    sums[row][vector] = P::multiply_add(value, line[vector], sums[row][vector]);
+                    sums[vector] = P::multiply_add(value, line[vector], sums[vector]);
                 }
             }
         }
     }
-
-    let Place { output, pitch, column, width } = place;
-    if tile.rows == ROWS && width == VECTORS * LANES {
-        for (row, sums) in sums.into_iter().enumerate() {
-            let output = &mut output[row * pitch..][..VECTORS * LANES];
-            for (vector, sums) in sums.into_iter().enumerate() {
-                store_clipped(product.finish(sums, column + vector * LANES), &mut output[vector * LANES..]);
-            }
-        }
-    } else {
-        // Indexing a copy lets the sums themselves stay in registers.
-        let sums = std::hint::black_box(sums);
-        for (row, sums) in sums[..tile.rows].iter().enumerate() {
-            let outputs = output[row * pitch..][..width].chunks_mut(LANES);
-            for (vector, (sums, output)) in sums.iter().zip(outputs).enumerate() {
-                store_clipped(product.finish(*sums, column + vector * LANES), output);
-            }
-        }
-    }
+    sums
 }
 
 #[inline(always)]
@@ -211,4 +218,27 @@ fn vectors<S: Simd, P: Product, const N: usize>(simd: S, line: &[P::Lane; PANEL]
     let mut vectors = [P::Vector::from_slice(simd, &line[..LANES]); N];
     vectors[N - 1] = P::Vector::from_slice(simd, &line[(N - 1) * LANES..][..LANES]);
     vectors
+}
+
+/// Fetches the next panels at an even pace while a block passes over the present ones. Otherwise the
+/// first tile would wait for memory, and memory would idle during the others.
+struct Lookahead {
+    address: *const u8,
+    step: usize,
+}
+
+impl Lookahead {
+    /// For the tiles from `row` on, of a block of `rows`.
+    #[inline(always)]
+    fn new<L>(lines: &[[L; PANEL]], row: usize, rows: usize) -> Self {
+        let step = (size_of::<[L; PANEL]>() as u8).div_ceil(rows.div_ceil(TILE_ROWS) as u8).into();
+        let done = row / TILE_ROWS * lines.len() * step;
+        Self { address: lines.as_ptr_range().end.cast::<u8>().wrapping_add(done), step }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        prefetch(self.address);
+        self.address = self.address.wrapping_add(self.step);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::gemm::{BLOCK_ROWS, FloatProduct, multiply};
+use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, multiply};
 use super::panels::{PANEL, Panels, line_count, pack_column};
 use super::parallel::Job;
 use super::simd::padded;
@@ -29,15 +29,8 @@ impl MatMul {
         let panels = Panels { lines, depth, columns };
         let job = Job { grain: BLOCK_ROWS, ..Job::new(rows, depth * columns) };
         job.run(output, columns, &mut [], &|rows, output, _| {
-            multiply(
-                rows.len(),
-                &a[rows.start * depth..],
-                depth,
-                panels,
-                &FloatProduct(None),
-                output,
-                columns,
-            );
+            let rows = Rows::new(&a[rows.start * depth..], rows.len(), depth, depth);
+            multiply(rows, panels, FloatProduct(None), output, columns);
         });
     }
 

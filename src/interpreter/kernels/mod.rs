@@ -24,9 +24,11 @@ mod pool;
 mod quantized;
 mod simd;
 mod sliding;
+mod strips;
 #[cfg(test)]
 mod testing;
 mod transpose;
+mod views;
 mod winograd;
 
 pub(crate) use activation::{Unary, activate, unary};

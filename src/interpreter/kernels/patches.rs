@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::gemm::Rows;
+use super::simd::vectorized;
+use super::views::{Grid, GridMut};
 use crate::lower::geometry::Geometry;
 
 /// The most runs of a patch that is read where it lies. Those with more are gathered.
@@ -63,7 +66,7 @@ impl<'a> Row<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Sources {
     start: usize,
-    first_tap: usize,
+    pub first_tap: usize,
     planes: usize,
     rows: usize,
     /// Each step is through the input, and through the taps.
@@ -74,6 +77,12 @@ pub struct Sources {
 impl Sources {
     pub fn count(&self) -> usize {
         self.planes * self.rows
+    }
+
+    /// The start of each row in the input, for windows that are one plane deep.
+    #[inline(always)]
+    pub fn first_plane(self) -> impl Iterator<Item = usize> {
+        (0..self.rows).map(move |row| self.start + row * self.row_step.0)
     }
 
     /// Calls `visit` with the start of each row in the input, and the first of the taps that read it.
@@ -98,8 +107,10 @@ pub struct Patches<'a> {
     adjacent: bool,
     /// Positions along the width at which a patch can be read where it lies.
     interior: Range<usize>,
+    /// Where each run of such a patch starts, counted from the first.
     offsets: [usize; MAX_RUNS],
     runs: usize,
+    run_len: usize,
 }
 
 impl<'a> Patches<'a> {
@@ -107,9 +118,10 @@ impl<'a> Patches<'a> {
         let [depth, height, width] = &geometry.axes;
         let channels = geometry.group_inputs();
         let adjacent = width.dilation == 1 && geometry.in_pitch == channels;
-        let runs_per_row = if adjacent { 1 } else { width.kernel };
+        let (runs_per_row, run_len) =
+            if adjacent { (1, width.kernel * channels) } else { (width.kernel, channels) };
         let mut patches =
-            Self { geometry, channels, adjacent, interior: 0..0, offsets: [0; MAX_RUNS], runs: 0 };
+            Self { geometry, channels, adjacent, interior: 0..0, offsets: [0; MAX_RUNS], runs: 0, run_len };
         if depth.kernel * height.kernel * runs_per_row <= MAX_RUNS {
             patches.interior = width.interior();
             for z in 0..depth.kernel {
@@ -126,15 +138,6 @@ impl<'a> Patches<'a> {
         patches
     }
 
-    /// Where each run of an interior patch starts, counted from the first.
-    pub fn offsets(&self) -> &[usize] {
-        &self.offsets[..self.runs]
-    }
-
-    pub fn run_len(&self) -> usize {
-        if self.adjacent { self.geometry.axes[2].kernel * self.channels } else { self.channels }
-    }
-
     /// The patch of an output pixel, counted through the whole batch.
     pub fn at(&self, pixel: usize) -> Patch<'_> {
         let width = self.geometry.axes[2].output;
@@ -144,7 +147,6 @@ impl<'a> Patches<'a> {
 }
 
 /// A cursor over the patches of successive output pixels.
-#[derive(Clone)]
 pub struct Patch<'a> {
     patches: &'a Patches<'a>,
     row: Row<'a>,
@@ -152,10 +154,11 @@ pub struct Patch<'a> {
     x: usize,
 }
 
-impl Patch<'_> {
+impl<'a> Patch<'a> {
+    /// Moves on by `count` pixels, at most to the start of the next row.
     #[inline]
-    pub fn advance(&mut self) {
-        self.x += 1;
+    pub fn advance(&mut self, count: usize) {
+        self.x += count;
         if self.x == self.patches.geometry.axes[2].output {
             self.x = 0;
             self.row.advance();
@@ -163,24 +166,53 @@ impl Patch<'_> {
         }
     }
 
-    /// Where the patch starts in the input, if it can be read there.
+    /// Up to `limit` patches from this one on that can be read where they lie, unless there are none.
     #[inline]
-    pub fn start(&self) -> Option<usize> {
-        let Patches { geometry, interior, .. } = self.patches;
+    pub fn in_place<T>(&self, input: &'a [T], limit: usize) -> Option<Rows<'a, T>> {
+        let Patches { geometry, interior, offsets, runs, run_len, .. } = self.patches;
         let [depth, height, width] = &geometry.axes;
-        (interior.contains(&self.x) && self.sources.count() == depth.kernel * height.kernel)
-            .then(|| self.sources.start + width.source(self.x, 0) * geometry.in_pitch)
+        (interior.contains(&self.x) && self.sources.count() == depth.kernel * height.kernel).then(|| Rows {
+            data: &input[self.sources.start + width.source(self.x, 0) * geometry.in_pitch..],
+            count: limit.min(interior.end - self.x),
+            pitch: width.stride * geometry.in_pitch,
+            offsets: &offsets[..*runs],
+            run_len: *run_len,
+        })
     }
 
-    /// Copies the patch out of `input`, with `padding` for the taps that lie outside it.
+    /// Copies `count` patches to rows that start `pitch` apart, and moves past them. Taps outside the input
+    /// give `padding`. What follows the last patch in `copies` may be overwritten.
+    pub fn gather<T: Pod>(
+        &mut self,
+        input: &'a [T],
+        padding: T,
+        count: usize,
+        copies: &mut [T],
+        pitch: usize,
+    ) {
+        vectorized!(|_simd| {
+            let mut done = 0;
+            while done < count {
+                let copies = &mut copies[done * pitch..];
+                let copied = if let Some(rows) = self.in_place(input, count - done) {
+                    gather_rows(rows, copies, pitch);
+                    rows.count
+                } else {
+                    self.gather_border(input, padding, copies);
+                    1
+                };
+                self.advance(copied);
+                done += copied;
+            }
+        });
+    }
+
     #[inline(always)]
-    pub fn gather<T: Pod>(&self, input: &[T], padding: T, patch: &mut [T]) {
+    fn gather_border<T: Pod>(&self, input: &[T], padding: T, patch: &mut [T]) {
         let Patches { geometry, channels, adjacent, .. } = *self.patches;
         let width = &geometry.axes[2];
         let taps = width.taps(self.x);
-        if taps.len() * self.sources.count() * channels < patch.len() {
-            patch.fill(padding);
-        }
+        patch[..geometry.taps() * channels].fill(padding);
         if taps.is_empty() {
             return;
         }
@@ -194,5 +226,31 @@ impl Patch<'_> {
                 }
             },
         );
+    }
+}
+
+#[inline(always)]
+fn gather_rows<T: Pod>(rows: Rows<T>, copies: &mut [T], pitch: usize) {
+    /// A run this short is quicker to copy with what follows it, which the next run overwrites.
+    const SHORT: usize = 16;
+    let Rows { data, count, offsets, run_len, .. } = rows;
+    let last = offsets.len() - 1;
+    let overhang_fits = (count - 1) * rows.pitch + offsets[last] + SHORT <= data.len()
+        && (count - 1) * pitch + last * run_len + SHORT <= copies.len();
+    if run_len <= SHORT && overhang_fits {
+        let source = Grid::new(data, count, rows.pitch, offsets[last] + SHORT);
+        let mut copies = GridMut::new(copies, count, pitch, last * run_len + SHORT);
+        for row in 0..count {
+            for (run, &offset) in offsets.iter().enumerate() {
+                copies.set(row, run * run_len, source.get::<SHORT>(row, offset));
+            }
+        }
+    } else {
+        for row in 0..count {
+            for (run, &offset) in offsets.iter().enumerate() {
+                let source = &data[row * rows.pitch + offset..][..run_len];
+                copies[row * pitch + run * run_len..][..run_len].copy_from_slice(source);
+            }
+        }
     }
 }

@@ -22,9 +22,11 @@ pub(crate) fn pool(kind: Pool, geometry: &Geometry, input: &[f32], output: &mut 
 }
 
 /// Turns a pool's inputs into floats, and floats into its outputs.
-pub(super) trait Codec: Sync {
+pub(super) trait Codec: Copy + Sync {
     type Element: Pod + Send + Sync;
 
+    fn zero(&self) -> Self::Element;
+    fn lowest(&self) -> Self::Element;
     fn decode<S: Simd>(&self, simd: S, lanes: [Self::Element; LANES]) -> f32x8<S>;
     fn encode<S: Simd>(&self, values: f32x8<S>) -> [Self::Element; LANES];
 }
@@ -50,10 +52,19 @@ pub(super) fn pool_with<C: Codec>(
     }
 }
 
+#[derive(Clone, Copy)]
 struct Floats;
 
 impl Codec for Floats {
     type Element = f32;
+
+    fn zero(&self) -> f32 {
+        0.0
+    }
+
+    fn lowest(&self) -> f32 {
+        f32::NEG_INFINITY
+    }
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, lanes: [f32; LANES]) -> f32x8<S> {
@@ -66,12 +77,17 @@ impl Codec for Floats {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Max<C>(C);
 
 impl<C: Codec> Fold for Max<C> {
     type Element = C::Element;
     const NEUTRAL: f32 = f32::NEG_INFINITY;
     const STRIPS: bool = true;
+
+    fn padding(&self) -> C::Element {
+        self.0.lowest()
+    }
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, lanes: [C::Element; LANES]) -> f32x8<S> {
@@ -89,6 +105,7 @@ impl<C: Codec> Fold for Max<C> {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Average<C> {
     codec: C,
     axes: [WindowAxis; 3],
@@ -99,6 +116,10 @@ impl<C: Codec> Fold for Average<C> {
     type Element = C::Element;
     const NEUTRAL: f32 = 0.0;
     const STRIPS: bool = false;
+
+    fn padding(&self) -> C::Element {
+        self.codec.zero()
+    }
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, lanes: [C::Element; LANES]) -> f32x8<S> {

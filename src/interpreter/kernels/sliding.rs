@@ -8,22 +8,24 @@ use fearless_simd::{f32x8, prelude::*};
 use super::parallel::Job;
 use super::patches::{Row, Sources};
 use super::simd::{LANES, padded, store_clipped, vectorized};
+use super::strips::{fold_strips, strip_span};
 use crate::lower::geometry::Geometry;
 
-/// Outputs along the width that are computed together, so that they share the inputs they load.
-const STRIP: usize = 8;
 /// The longest chain of additions. A global average would otherwise drown its last pixels in the sum.
 const LONGEST_CHAIN: usize = 512;
 /// The cost of one tap of one channel, in multiply-adds of a matrix product.
 const TAP_WORK: usize = 2;
 
 /// Folds the taps of a window into an output, for a vector of channels.
-pub trait Fold: Sync {
+pub trait Fold: Copy + Sync {
     type Element: Pod + Send + Sync;
-    /// The result for no taps, and a value that a tap can have without changing the result.
+    /// The result for no taps.
     const NEUTRAL: f32;
     /// Whether to compile the strip kernels, which are faster on small windows but large.
     const STRIPS: bool;
+
+    /// An input that leaves the result as it is.
+    fn padding(&self) -> Self::Element;
 
     fn decode<S: Simd>(&self, simd: S, lanes: [Self::Element; LANES]) -> f32x8<S>;
 
@@ -55,16 +57,17 @@ pub fn slide<F: Fold>(
     output: &mut [F::Element],
     after_row: AfterRow<F::Element>,
 ) {
-    let width = &geometry.axes[2];
+    let [depth, height, width] = &geometry.axes;
     let fold_row = match (width.kernel, width.stride) {
         _ if !F::STRIPS => fold_pixels,
-        _ if width.dilation > 1 || geometry.out_channels < LANES => fold_pixels,
-        (2, 2) => fold_strips::<F, 2, 2>,
-        (3, 1) => fold_strips::<F, 3, 1>,
-        (3, 2) => fold_strips::<F, 3, 2>,
-        (5, 1) => fold_strips::<F, 5, 1>,
-        (5, 2) => fold_strips::<F, 5, 2>,
-        (7, 1) => fold_strips::<F, 7, 1>,
+        _ if depth.kernel > 1 || height.kernel > width.kernel => fold_pixels,
+        _ if width.dilation > 1 || width.input == 0 || geometry.out_channels < LANES => fold_pixels,
+        (2, 2) => fold_strips::<F, 2, 2, { strip_span(2, 2) }>,
+        (3, 1) => fold_strips::<F, 3, 1, { strip_span(3, 1) }>,
+        (3, 2) => fold_strips::<F, 3, 2, { strip_span(3, 2) }>,
+        (5, 1) => fold_strips::<F, 5, 1, { strip_span(5, 1) }>,
+        (5, 2) => fold_strips::<F, 5, 2, { strip_span(5, 2) }>,
+        (7, 1) => fold_strips::<F, 7, 1, { strip_span(7, 1) }>,
         _ => fold_pixels,
     };
     let row_pitch = width.output * geometry.out_pitch;
@@ -81,12 +84,12 @@ pub fn slide<F: Fold>(
 }
 
 /// The windows of one output row.
-struct Windows<'a, F: Fold> {
-    geometry: &'a Geometry,
-    fold: &'a F,
-    input: &'a [F::Element],
-    row: &'a Row<'a>,
-    sources: Sources,
+pub struct Windows<'a, F: Fold> {
+    pub geometry: &'a Geometry,
+    pub fold: &'a F,
+    pub input: &'a [F::Element],
+    pub row: &'a Row<'a>,
+    pub sources: Sources,
 }
 
 fn fold_pixels<F: Fold>(windows: &Windows<F>, output: &mut [F::Element]) {
@@ -103,30 +106,6 @@ fn fold_pixels<F: Fold>(windows: &Windows<F>, output: &mut [F::Element]) {
             channel += LANES;
         }
     });
-}
-
-fn fold_strips<F: Fold, const KERNEL: usize, const STRIDE: usize>(
-    windows: &Windows<F>,
-    output: &mut [F::Element],
-) {
-    let Geometry { axes: [.., width], out_channels: channels, .. } = *windows.geometry;
-    vectorized!(|simd| for x in (0..width.output).step_by(STRIP) {
-        for channel in (0..channels).step_by(LANES) {
-            // The last vector overlaps the one before it rather than overhang.
-            windows.fold_strip::<_, KERNEL, STRIDE>(simd, x, channel.min(channels - LANES), output);
-        }
-    });
-}
-
-/// Repeats the body for each pixel of a strip. Left to itself, the compiler keeps a loop this large, and
-/// with it the results in memory.
-macro_rules! for_strip {
-    (|$pixel:ident| $body:block) => {
-        for_strip!($pixel, $body, 0 1 2 3 4 5 6 7)
-    };
-    ($pixel:ident, $body:block, $($index:literal)*) => {
-        $({ let $pixel: usize = $index; $body })*
-    };
 }
 
 impl<F: Fold> Windows<'_, F> {
@@ -169,55 +148,5 @@ impl<F: Fold> Windows<'_, F> {
             let channel = channel + vector * LANES;
             store_clipped(fold.finish(result, self.row, x, channel), &mut output[channel..]);
         }
-    }
-
-    /// Computes one vector of the `STRIP` pixels from `x` on, in the row that starts `output`.
-    #[inline(always)]
-    fn fold_strip<S: Simd, const KERNEL: usize, const STRIDE: usize>(
-        &self,
-        simd: S,
-        x: usize,
-        channel: usize,
-        output: &mut [F::Element],
-    ) {
-        let Self { geometry, fold, input, .. } = *self;
-        let Geometry { axes: [.., width], in_pitch, out_pitch, .. } = *geometry;
-        let neutral = f32x8::splat(simd, F::NEUTRAL);
-        let mut results = [neutral; STRIP];
-        // Offsets in the left padding wrap around, so one bounds check finds the padding on both sides.
-        let first = (x * STRIDE * in_pitch).wrapping_sub(width.pad_before * in_pitch);
-        let row_len = (width.input * in_pitch + LANES).saturating_sub(in_pitch);
-        self.sources.for_each(
-            #[inline(always)]
-            |row, first_tap| {
-                let (row, mut offset) = (&input[row + channel..][..row_len], first);
-                let mut weights = [neutral; KERNEL];
-                for (tap, weight) in weights.iter_mut().enumerate() {
-                    *weight = fold.weight(simd, first_tap + tap, channel);
-                }
-                let mut values = [neutral; KERNEL];
-                for_strip!(|pixel| {
-                    let kept = if pixel == 0 { 0 } else { KERNEL - STRIDE };
-                    for tap in 0..KERNEL {
-                        if tap < kept {
-                            values[tap] = values[tap + STRIDE];
-                        } else {
-                            let lanes = row.get(offset..).and_then(<[_]>::first_chunk);
-                            values[tap] =
-                                if let Some(lanes) = lanes { fold.decode(simd, *lanes) } else { neutral };
-                            offset = offset.wrapping_add(in_pitch);
-                        }
-                        results[pixel] = F::step(results[pixel], values[tap], weights[tap]);
-                    }
-                });
-            },
-        );
-        for_strip!(|pixel| {
-            let x = x + pixel;
-            if x < width.output {
-                let lanes = fold.finish(results[pixel], self.row, x, channel);
-                output[x * out_pitch + channel..][..LANES].copy_from_slice(&lanes);
-            }
-        });
     }
 }

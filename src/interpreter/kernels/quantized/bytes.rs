@@ -21,6 +21,16 @@ impl Decoder {
         Self { flip, zero: quantization.zero_point as u8 ^ flip }
     }
 
+    /// The byte that reads as zero.
+    pub fn zero_point(self) -> u8 {
+        self.zero ^ self.flip
+    }
+
+    /// The byte that reads as the lowest value.
+    pub fn lowest(self) -> u8 {
+        self.flip
+    }
+
     #[inline(always)]
     pub fn integer(self, byte: u8) -> i16 {
         i16::from(byte ^ self.flip) - i16::from(self.zero)

@@ -10,12 +10,13 @@ use fearless_simd::{f32x8, i16x16, i32x8, prelude::*};
 use super::bytes::{Decoder, Encoder};
 use crate::interpreter::kernels::conv::dense_job;
 use crate::interpreter::kernels::depthwise::{Depthwise, convolve};
-use crate::interpreter::kernels::gemm::{BLOCK_ROWS, Product, TILE_ROWS, multiply};
+use crate::interpreter::kernels::gemm::{BLOCK_ROWS, Product, Rows, TILE_ROWS, multiply};
 use crate::interpreter::kernels::panels::{Packed, taps_first};
 use crate::interpreter::kernels::parallel::{Job, blocks};
 use crate::interpreter::kernels::patches::{Patches, Row};
 use crate::interpreter::kernels::simd::{LANES, padded, vectorized};
 use crate::interpreter::kernels::sliding::Fold;
+use crate::interpreter::kernels::views::Grid;
 use crate::lower::epilogue::{Quantization, Requantization};
 use crate::lower::geometry::Geometry;
 
@@ -71,7 +72,12 @@ impl QuantizedConv {
         let product = PairProduct { multipliers, encoder: Encoder::new(zero_point, (min, max)) };
         match &self.0 {
             Method::Depthwise(depthwise, bias) => {
-                let fold = ByteFold { depthwise, bias, decoder: Decoder::new(quantization), product };
+                let fold = ByteFold {
+                    weights: depthwise.weights(),
+                    bias,
+                    decoder: Decoder::new(quantization),
+                    product,
+                };
                 convolve(geometry, &fold, input, output, scratch, &|_, _| ());
             }
             Method::Dense(weights) => {
@@ -109,19 +115,12 @@ fn run_dense(
     job(geometry).run(output, pitch, scratch, &|pixels, output, scratch| {
         for block in blocks(pixels.clone(), BLOCK_ROWS, TILE_ROWS) {
             let (widened, gathered) = scratch.split_at_mut(block.len() * pairs);
-            let gathered = &mut bytemuck::cast_slice_mut(gathered)[..block.len() * padded_len];
+            let gathered = bytemuck::cast_slice_mut(gathered);
             for group in 0..geometry.groups {
                 let input = input.get(group * geometry.group_inputs()..).unwrap_or_default();
                 let bytes = if let Some(patches) = &patches {
-                    let mut patch = patches.at(block.start);
-                    for row in 0..block.len() {
-                        patch.gather(
-                            input,
-                            quantization.zero_point as u8,
-                            &mut gathered[row * padded_len..][..len],
-                        );
-                        patch.advance();
-                    }
+                    let padding = quantization.zero_point as u8;
+                    patches.at(block.start).gather(input, padding, block.len(), gathered, padded_len);
                     &*gathered
                 } else {
                     &input[block.start * padded_len..]
@@ -132,7 +131,8 @@ fn run_dense(
                 let channel = group * panels.columns;
                 let product = PairProduct { multipliers: &product.multipliers[channel..], ..product };
                 let output = &mut output[(block.start - pixels.start) * pitch + channel..];
-                multiply(block.len(), bytemuck::cast_slice(widened), pairs, panels, &product, output, pitch);
+                let rows = Rows::new(bytemuck::cast_slice(widened), block.len(), pairs, pairs);
+                multiply(rows, panels, product, output, pitch);
             }
         }
     });
@@ -168,8 +168,9 @@ impl Product for PairProduct<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
 struct ByteFold<'a> {
-    depthwise: &'a Depthwise,
+    weights: Grid<'a, f32>,
     bias: &'a [i32],
     decoder: Decoder,
     product: PairProduct<'a>,
@@ -185,9 +186,13 @@ impl Fold for ByteFold<'_> {
         self.decoder.floats(simd, lanes)
     }
 
+    fn padding(&self) -> u8 {
+        self.decoder.zero_point()
+    }
+
     #[inline(always)]
     fn weight<S: Simd>(&self, simd: S, tap: usize, channel: usize) -> f32x8<S> {
-        self.depthwise.weight(simd, tap, channel)
+        self.weights.get(tap, channel).simd_into(simd)
     }
 
     #[inline(always)]

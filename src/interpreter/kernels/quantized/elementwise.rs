@@ -86,6 +86,7 @@ pub(crate) fn quantized_pool(
     pool_with(codec, kind, geometry, input, output);
 }
 
+#[derive(Clone, Copy)]
 struct Rescale {
     decoder: Decoder,
     ratio: f32,
@@ -94,6 +95,14 @@ struct Rescale {
 
 impl Codec for Rescale {
     type Element = u8;
+
+    fn zero(&self) -> u8 {
+        self.decoder.zero_point()
+    }
+
+    fn lowest(&self) -> u8 {
+        self.decoder.lowest()
+    }
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, lanes: [u8; LANES]) -> f32x8<S> {

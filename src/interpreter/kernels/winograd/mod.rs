@@ -12,7 +12,7 @@ use std::{ops::Range, sync::OnceLock};
 use self::squares::{Corner, transform_input, transform_output, transform_weights};
 use self::transforms::{Large, Small};
 use super::epilogue::Epilogue;
-use super::gemm::{BLOCK_ROWS, FloatProduct, TILE_ROWS, multiply};
+use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, TILE_ROWS, multiply};
 use super::panels::{PANEL, Packed, Panels};
 use super::parallel::{Job, blocks};
 use super::simd::LANES;
@@ -60,7 +60,8 @@ pub(super) fn best_side(geometry: &Geometry) -> Option<usize> {
 
     let Geometry { axes: [depth, height, width], in_channels: inputs, .. } = *geometry;
     let fits = |axis: WindowAxis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
-    if !(fits(height) && fits(width) && depth.is_pointwise() && geometry.groups == 1 && inputs >= LANES) {
+    let wide_enough = inputs.min(geometry.out_channels) >= LANES && width.input > 0;
+    if !(fits(height) && fits(width) && depth.is_pointwise() && geometry.groups == 1 && wide_enough) {
         return None;
     }
     let outputs = geometry.out_channels.next_multiple_of(LANES);
@@ -181,15 +182,8 @@ impl<'a> Plan<'a> {
             for (position, products) in positions.zip(products.chunks_mut(pitch)) {
                 let (factors, panels) =
                     (&factors[position * self.factor_pitch..], self.weights.factors.matrix(position));
-                multiply(
-                    squares,
-                    factors,
-                    square_pitch,
-                    panels,
-                    &FloatProduct(None),
-                    products,
-                    self.product_pitch,
-                );
+                let rows = Rows::new(factors, squares, square_pitch, panels.depth);
+                multiply(rows, panels, FloatProduct(None), products, self.product_pitch);
             }
         });
     }

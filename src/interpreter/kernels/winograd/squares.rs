@@ -5,8 +5,11 @@ use fearless_simd::{f32x8, prelude::*};
 use super::transforms::Transforms;
 use crate::interpreter::kernels::gemm::{FloatProduct, Product};
 use crate::interpreter::kernels::panels::{PANEL, Packed, Panels};
-use crate::interpreter::kernels::simd::{LANES, load, store_clipped, vectorized};
+use crate::interpreter::kernels::simd::{LANES, load, vectorized};
+use crate::interpreter::kernels::views::{Grid, GridMut, MAX_PADDED_CHANNELS, Pixels, channel_blocks};
 use crate::lower::geometry::Geometry;
+
+static ZEROS: [f32; MAX_PADDED_CHANNELS] = [0.0; MAX_PADDED_CHANNELS];
 
 /// Where a square of outputs starts.
 #[derive(Clone, Copy)]
@@ -25,33 +28,31 @@ pub fn transform_input<T: Transforms<N>, const N: usize>(
     pitch: usize,
 ) {
     let Geometry { axes: [_, height, width], in_channels: channels, in_pitch, .. } = *geometry;
-    // A row in the padding is empty, and offsets in the left padding wrap around: a bounds check finds both.
-    let rows: [&[f32]; N] =
-        std::array::from_fn(|row| match (corner.y + row).checked_sub(height.pad_before) {
-            Some(y) if y < height.input && width.input > 0 => {
-                let start = (corner.image * height.input + y) * width.input * in_pitch;
-                &input[start..][..(width.input - 1) * in_pitch + channels]
+    vectorized!(|simd| for block in channel_blocks(channels) {
+        let mut pixels = Pixels::<_, N, N>::new(&ZEROS[..block.len()]);
+        for row in 0..N {
+            if let Some(y) = (corner.y + row).checked_sub(height.pad_before).filter(|y| *y < height.input) {
+                let start = (corner.image * height.input + y) * width.input * in_pitch + block.start;
+                let source = Grid::new(&input[start..], width.input, in_pitch, block.len());
+                pixels.place(row, source, corner.x.wrapping_sub(width.pad_before));
             }
-            _ => &[],
-        });
-    let first = (corner.x * in_pitch).wrapping_sub(width.pad_before * in_pitch);
-    vectorized!(|simd| for channel in (0..channels).step_by(LANES) {
-        // The last vector overlaps the one before it rather than overhang.
-        let channel = channel.min(channels - LANES);
-        let mut square = [[f32x8::splat(simd, 0.0); N]; N];
-        for (row, transformed) in rows.iter().zip(&mut square) {
-            let mut values = [f32x8::splat(simd, 0.0); N];
-            for (x, value) in values.iter_mut().enumerate() {
-                let offset = first.wrapping_add(x * in_pitch + channel);
-                if let Some(lanes) = row.get(offset..).and_then(<[f32]>::first_chunk) {
-                    *value = f32x8::load_array_ref(simd, lanes);
-                }
-            }
-            *transformed = T::input(values);
         }
-        for x in 0..N {
-            for (y, factor) in T::input(column(&square, x)).into_iter().enumerate() {
-                factor.store_slice(&mut factors[(x * N + y) * pitch + channel..][..LANES]);
+        let mut square = [[f32x8::splat(simd, 0.0); N]; N];
+        for channel in (0..block.len()).step_by(LANES) {
+            // The last vector overlaps the one before it rather than overhang.
+            let channel = channel.min(block.len() - LANES);
+            for (y, transformed) in square.iter_mut().enumerate() {
+                let mut values = [f32x8::splat(simd, 0.0); N];
+                for (x, value) in values.iter_mut().enumerate() {
+                    *value = pixels.get(y, x, channel).simd_into(simd);
+                }
+                *transformed = T::input(values);
+            }
+            let mut factors = GridMut::new(&mut factors[block.start + channel..], N * N, pitch, LANES);
+            for x in 0..N {
+                for (y, factor) in T::input(column(&square, x)).into_iter().enumerate() {
+                    factors.set(x * N + y, 0, *factor);
+                }
             }
         }
     });
@@ -67,24 +68,26 @@ pub fn transform_output<T: Transforms<N>, const N: usize>(
 ) {
     let Geometry { axes: [_, height, width], out_channels: channels, out_pitch, .. } = *geometry;
     let (rows, columns) = ((N - 2).min(height.output - corner.y), (N - 2).min(width.output - corner.x));
-    let lanes = LANES.min(channels);
-    vectorized!(|simd| for channel in (0..channels).step_by(LANES) {
-        let channel = channel.min(channels - lanes);
-        let bias = load(simd, &bias[channel..]);
-        let mut square = [[bias; N]; N];
-        for (x, transformed) in square.iter_mut().enumerate() {
-            let mut values = [bias; N];
-            for (y, value) in values.iter_mut().enumerate() {
-                *value = load(simd, &products[(x * N + y) * pitch + channel..]);
+    vectorized!(|simd| {
+        let mut square = [[f32x8::splat(simd, 0.0); N]; N];
+        for channel in (0..channels).step_by(LANES) {
+            let channel = channel.min(channels - LANES);
+            let products = Grid::new(&products[channel..], N * N, pitch, LANES);
+            for (x, transformed) in square.iter_mut().enumerate() {
+                let mut values = [f32x8::splat(simd, 0.0); N];
+                for (y, value) in values.iter_mut().enumerate() {
+                    *value = products.get(x * N + y, 0).simd_into(simd);
+                }
+                transformed[..N - 2].copy_from_slice(&T::output(values)[..N - 2]);
             }
-            *transformed = T::output(values);
-        }
-        for y in 0..rows {
-            let sums = T::output(column(&square, y));
-            for (x, sum) in sums.into_iter().enumerate().take(N - 2) {
-                if x < columns {
-                    let output = &mut output[(y * width.output + x) * out_pitch + channel..][..lanes];
-                    store_clipped(product.finish(sum + bias, channel), output);
+            let bias = load(simd, &bias[channel..]);
+            for y in 0..rows {
+                let output = &mut output[y * width.output * out_pitch + channel..];
+                let mut output = GridMut::new(output, columns, out_pitch, LANES);
+                for (x, sum) in T::output(column(&square, y))[..N - 2].iter().enumerate() {
+                    if x < columns {
+                        output.set(x, 0, product.finish(*sum + bias, channel));
+                    }
                 }
             }
         }

@@ -1,0 +1,143 @@
+//! Views whose bounds are checked once for many rows, and the kernels' only `unsafe`.
+//!
+//! The compiler cannot see that one check covers rows a run-time distance apart. Checking each row, as
+//! slices do, more than doubled the time of depthwise convolution. Here every row has the same width, so
+//! the checks of a column merge into one.
+
+use std::{marker::PhantomData, ops::Range};
+
+use bytemuck::Pod;
+
+use super::simd::LANES;
+
+/// Rows of one width that start `pitch` elements apart.
+#[derive(Clone, Copy)]
+struct Layout {
+    rows: usize,
+    pitch: usize,
+    width: usize,
+}
+
+impl Layout {
+    /// # Panics
+    /// Unless every row lies within `len` elements.
+    #[inline(always)]
+    fn within(len: usize, rows: usize, pitch: usize, width: usize) -> Self {
+        let last_start = rows.saturating_sub(1).checked_mul(pitch);
+        assert!(width <= len && last_start.is_some_and(|start| start <= len - width));
+        Self { rows, pitch, width }
+    }
+
+    /// # Panics
+    /// Unless `count` elements from `column` on lie within that row.
+    #[inline(always)]
+    fn offset(self, row: usize, column: usize, count: usize) -> usize {
+        assert!(row < self.rows && count <= self.width && column <= self.width - count);
+        row * self.pitch + column
+    }
+}
+
+/// Evenly spaced rows to read.
+#[derive(Clone, Copy)]
+pub struct Grid<'a, T> {
+    data: &'a [T],
+    layout: Layout,
+}
+
+impl<'a, T: Pod> Grid<'a, T> {
+    #[inline(always)]
+    pub fn new(data: &'a [T], rows: usize, pitch: usize, width: usize) -> Self {
+        Self { data, layout: Layout::within(data.len(), rows, pitch, width) }
+    }
+
+    #[inline(always)]
+    pub fn get<const N: usize>(&self, row: usize, column: usize) -> [T; N] {
+        let offset = self.layout.offset(row, column, N);
+        // SAFETY: these `N` elements lie within a row, and every row within `data`.
+        unsafe { self.data.as_ptr().add(offset).cast::<[T; N]>().read() }
+    }
+}
+
+/// Evenly spaced rows to write.
+pub struct GridMut<'a, T> {
+    data: &'a mut [T],
+    layout: Layout,
+}
+
+impl<'a, T: Pod> GridMut<'a, T> {
+    #[inline(always)]
+    pub fn new(data: &'a mut [T], rows: usize, pitch: usize, width: usize) -> Self {
+        Self { layout: Layout::within(data.len(), rows, pitch, width), data }
+    }
+
+    #[inline(always)]
+    pub fn set<const N: usize>(&mut self, row: usize, column: usize, values: [T; N]) {
+        let offset = self.layout.offset(row, column, N);
+        // SAFETY: these `N` elements lie within a row, and every row within `data`.
+        unsafe { self.data.as_mut_ptr().add(offset).cast::<[T; N]>().write(values) }
+    }
+}
+
+/// The channels in a stand-in for padding, and so the most that a kernel gives `Pixels` at a time.
+pub const MAX_PADDED_CHANNELS: usize = 128;
+
+/// Blocks that cover at least a vector of `channels`, each with a vector or more. The last may overlap.
+#[inline(always)]
+pub fn channel_blocks(channels: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..channels)
+        .step_by(MAX_PADDED_CHANNELS)
+        .map(move |start| start.min(channels - LANES)..channels.min(start + MAX_PADDED_CHANNELS))
+}
+
+/// The pixels under a window, each in the image or else in a stand-in for the padding.
+pub struct Pixels<'a, T, const ROWS: usize, const COLUMNS: usize> {
+    /// Each points to `channels` elements that are borrowed for `'a`.
+    starts: [[*const T; COLUMNS]; ROWS],
+    padding: &'a [T],
+    channels: usize,
+    image: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize> Pixels<'a, T, ROWS, COLUMNS> {
+    /// A window that is all `padding`, which has one element for each channel.
+    #[inline(always)]
+    pub fn new(padding: &'a [T]) -> Self {
+        Self {
+            starts: [[padding.as_ptr(); COLUMNS]; ROWS],
+            padding,
+            channels: padding.len(),
+            image: PhantomData,
+        }
+    }
+
+    /// Points `row` at the pixels of `source` from `first` on. That wraps around if it is left of the image.
+    #[inline(always)]
+    pub fn place(&mut self, row: usize, source: Grid<'a, T>, first: usize) {
+        let Layout { rows: count, pitch, width } = source.layout;
+        assert!(width >= self.channels);
+        let mut pixel = source.data.as_ptr().wrapping_add(first.wrapping_mul(pitch));
+        for (column, start) in self.starts[row].iter_mut().enumerate() {
+            *start = if first.wrapping_add(column) < count { pixel } else { self.padding.as_ptr() };
+            pixel = pixel.wrapping_add(pitch);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get<const N: usize>(&self, row: usize, column: usize, channel: usize) -> [T; N] {
+        assert!(N <= self.channels && channel <= self.channels - N);
+        // SAFETY: these `N` elements lie within the `channels` that every start points to.
+        unsafe { self.starts[row][column].add(channel).cast::<[T; N]>().read() }
+    }
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
