@@ -1,6 +1,6 @@
 //! Functions of one float, over a slice.
 
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::{f32x16, prelude::*};
 
 use super::math;
 use super::parallel::split_elements;
@@ -25,7 +25,7 @@ macro_rules! map {
             $output,
             #[inline(always)]
             |$at, own| {
-                let $x = f32x8::simd_from(
+                let $x = f32x16::simd_from(
                     simd,
                     if let Some(input) = $input { padded(&input[$at..]) } else { own },
                 );
@@ -57,7 +57,7 @@ pub(super) fn activate_serial(activation: &Activation, input: Option<&[f32]>, ou
             for (pixel, output) in output.chunks_mut(slopes.len()).enumerate() {
                 let input = input.map(|input| &input[pixel * slopes.len()..]);
                 map!(input, output, |x, at| {
-                    x.simd_lt(0.0).select(x * f32x8::simd_from(x.simd, padded(&slopes[at..])), x)
+                    x.simd_lt(0.0).select(x * f32x16::simd_from(x.simd, padded(&slopes[at..])), x)
                 });
             }
         }
@@ -65,7 +65,7 @@ pub(super) fn activate_serial(activation: &Activation, input: Option<&[f32]>, ou
         Activation::HardSigmoid { alpha, beta } => {
             map!(input, output, |x| clamp(x.mul_add(alpha, beta), 0.0, 1.0))
         }
-        Activation::Sigmoid => map!(input, output, |x| math::times_sigmoid(f32x8::splat(x.simd, 1.0), x)),
+        Activation::Sigmoid => map!(input, output, |x| math::times_sigmoid(f32x16::splat(x.simd, 1.0), x)),
         Activation::Silu => map!(input, output, |x| math::times_sigmoid(x, x)),
         Activation::Tanh => map!(input, output, |x| math::tanh(x)),
         Activation::Gelu => map!(input, output, |x| math::gelu(x)),

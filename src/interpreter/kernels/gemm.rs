@@ -198,12 +198,15 @@ fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
     for offset in left.offsets {
         let lines;
         (lines, weights) = weights.split_at(left.run_len);
-        for (index, line) in lines.iter().enumerate() {
+        let mut runs = [&[][..]; ROWS];
+        for (row, run) in runs.iter_mut().enumerate() {
+            *run = tile.run(row, *offset, lines.len());
+        }
+        for index in 0..lines.len() {
             ahead.advance();
-            let line = vectors::<S, P, VECTORS>(simd, line);
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let [value] = tile.get(row, offset + index);
-                let value = P::Vector::splat(simd, value);
+            let line = vectors::<S, P, VECTORS>(simd, &lines[index]);
+            for (sums, run) in sums.iter_mut().zip(runs) {
+                let value = P::Vector::splat(simd, run[index]);
                 for vector in 0..VECTORS {
                     sums[vector] = P::multiply_add(value, line[vector], sums[vector]);
                 }

@@ -1,6 +1,6 @@
 //! Softmax and layer normalisation over the last axis.
 
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::{f32x16, prelude::*};
 
 use super::activation::map;
 use super::math::exp;
@@ -29,8 +29,8 @@ pub(crate) fn layer_norm(
         let mean = sum(input, |x| x) / count;
         let factor = (sum(input, |x| (x - mean) * (x - mean)) / count + epsilon).sqrt().recip();
         map!(Some(input), output, |x, at| {
-            let bias = if let Some(bias) = bias { padded(&bias[at..]) } else { [0.0; LANES] };
-            ((x - mean) * factor).mul_add(padded::<_, LANES>(&scale[at..]), bias)
+            let bias = if let Some(bias) = bias { padded(&bias[at..]) } else { [0.0; _] };
+            ((x - mean) * factor).mul_add(padded::<_, 16>(&scale[at..]), bias)
         });
     });
 }

@@ -78,31 +78,34 @@ pub fn store_clipped<T: Pod, const N: usize>(lanes: [T; N], output: &mut [T]) {
 
 /// Fills `output` a vector at a time. `lanes` gets the vector's position and what it holds now.
 #[inline(always)]
-pub fn fill_vectors<T: Pod>(output: &mut [T], mut lanes: impl FnMut(usize, [T; LANES]) -> [T; LANES]) {
+pub fn fill_vectors<T: Pod, const N: usize>(
+    output: &mut [T],
+    mut lanes: impl FnMut(usize, [T; N]) -> [T; N],
+) {
     let (whole, rest) = output.as_chunks_mut();
     for (index, vector) in whole.iter_mut().enumerate() {
-        *vector = lanes(index * LANES, *vector);
+        *vector = lanes(index * N, *vector);
     }
     if !rest.is_empty() {
-        store_clipped(lanes(whole.len() * LANES, padded(rest)), rest);
+        store_clipped(lanes(whole.len() * N, padded(rest)), rest);
     }
 }
 
 /// `if x < floor { floor } else { x }`, so NaN in `x` stays.
 #[inline(always)]
-pub fn at_least<S: Simd>(x: f32x8<S>, floor: f32x8<S>) -> f32x8<S> {
+pub fn at_least<S: Simd, V: SimdFloat<S, Element = f32>>(x: V, floor: V) -> V {
     // The x86 instruction returns its second operand unless the comparison holds.
     if cfg!(target_arch = "x86_64") { floor.max(x) } else { x.simd_lt(floor).select(floor, x) }
 }
 
 /// `if x > ceiling { ceiling } else { x }`, so NaN in `x` stays.
 #[inline(always)]
-pub fn at_most<S: Simd>(x: f32x8<S>, ceiling: f32x8<S>) -> f32x8<S> {
+pub fn at_most<S: Simd, V: SimdFloat<S, Element = f32>>(x: V, ceiling: V) -> V {
     if cfg!(target_arch = "x86_64") { ceiling.min(x) } else { x.simd_gt(ceiling).select(ceiling, x) }
 }
 
 /// Limits `x` to `min..=max`. NaN stays.
 #[inline(always)]
-pub fn clamp<S: Simd>(x: f32x8<S>, min: f32, max: f32) -> f32x8<S> {
-    at_most(at_least(x, f32x8::splat(x.simd, min)), f32x8::splat(x.simd, max))
+pub fn clamp<S: Simd, V: SimdFloat<S, Element = f32>>(x: V, min: f32, max: f32) -> V {
+    at_most(at_least(x, V::splat(x.token(), min)), V::splat(x.token(), max))
 }

@@ -50,11 +50,17 @@ impl<'a, T: Pod> Grid<'a, T> {
         Self { data, layout: Layout::within(data.len(), rows, pitch, width) }
     }
 
+    /// `len` elements of a row, from `column` on.
+    #[inline(always)]
+    pub fn run(&self, row: usize, column: usize, len: usize) -> &'a [T] {
+        let offset = self.layout.offset(row, column, len);
+        // SAFETY: these elements lie within a row, and every row within `data`.
+        unsafe { self.data.get_unchecked(offset..offset + len) }
+    }
+
     #[inline(always)]
     pub fn get<const N: usize>(&self, row: usize, column: usize) -> [T; N] {
-        let offset = self.layout.offset(row, column, N);
-        // SAFETY: these `N` elements lie within a row, and every row within `data`.
-        unsafe { self.data.as_ptr().add(offset).cast::<[T; N]>().read() }
+        *self.run(row, column, N).first_chunk().expect("the run has that length")
     }
 }
 

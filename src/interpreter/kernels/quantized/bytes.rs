@@ -1,6 +1,6 @@
 //! Moves a vector between quantised bytes and floats.
 
-use fearless_simd::{f32x8, i8x16, i32x8, prelude::*};
+use fearless_simd::{f32x8, i8x16, i32x8, prelude::*, u8x16};
 
 use crate::interpreter::kernels::math::ROUNDER;
 use crate::interpreter::kernels::simd::{LANES, at_least, at_most};
@@ -39,13 +39,28 @@ impl Decoder {
     #[inline(always)]
     pub fn floats<S: Simd>(self, simd: S, bytes: [u8; LANES]) -> f32x8<S> {
         // In the low bits of `ROUNDER`, a byte adds its value to it. That spares a conversion.
-        let mut integers = [0; LANES];
-        for (integer, byte) in integers.iter_mut().zip(bytes) {
-            *integer = i32::from(byte);
-        }
-        let bits = i32x8::simd_from(simd, integers) ^ (ROUNDER.to_bits() as i32 | i32::from(self.flip));
+        let bits = zero_extend(simd, bytes) ^ (ROUNDER.to_bits() as i32 | i32::from(self.flip));
         bits.bitcast::<f32x8<S>>() - (ROUNDER + f32::from(self.zero))
     }
+}
+
+#[inline(always)]
+fn zero_extend<S: Simd>(simd: S, bytes: [u8; LANES]) -> i32x8<S> {
+    // From the portable form, the compiler makes five instructions where one will do.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = simd.level().as_avx2() {
+        use std::arch::x86_64::{__m256i, _mm_cvtsi64_si128, _mm256_cvtepu8_epi32};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn extend(avx2: Avx2, bytes: i64) -> __m256i {
+                _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes))
+            }
+        );
+        return extend(avx2, i64::from_le_bytes(bytes)).simd_into(simd);
+    }
+    let (halves, _) = u8x16::simd_from(simd, bytemuck::cast::<_, [u8; 16]>([bytes, [0; LANES]])).widen();
+    let (low, high) = halves.widen();
+    low.combine(high).bitcast()
 }
 
 /// Writes floats as `clamp(round_ties_even(x) + zero_point, min, max)`. NaN gives `min`.
