@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{f32x8, prelude::*};
 
 use super::parallel::split_elements;
-use super::simd::{LANES, at_least, at_most, fill_vectors, padded, vectorized};
+use super::simd::{LANES, fill_vectors, maximum, padded, vectorized};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Binary {
@@ -54,8 +54,8 @@ pub(super) fn binary_serial(operator: Binary, left: Option<&[f32]>, right: &[f32
         Binary::Sub => combine!(|a, b| a - b),
         Binary::Mul => combine!(|a, b| a * b),
         Binary::Div => combine!(|a, b| a / b),
-        Binary::Min => combine!(|a, b| b.is_nan().select(b, at_most(a, b))),
-        Binary::Max => combine!(|a, b| b.is_nan().select(b, at_least(a, b))),
+        Binary::Min => combine!(|a, b| -maximum(-a, -b)),
+        Binary::Max => combine!(|a, b| maximum(a, b)),
     }
 }
 

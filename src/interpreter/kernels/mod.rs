@@ -26,7 +26,7 @@ mod simd;
 mod sliding;
 mod strips;
 #[cfg(test)]
-mod testing;
+mod tests;
 mod transpose;
 mod views;
 mod winograd;

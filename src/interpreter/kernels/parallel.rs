@@ -5,7 +5,8 @@ use std::{mem, ops::Range, sync::Mutex};
 use rayon::prelude::*;
 
 /// The work, in multiply-adds of a matrix product, that repays waking a thread: about ten microseconds.
-const WORK_PER_THREAD: usize = 400_000;
+/// Tests keep their cases small, and must split them all the same.
+const WORK_PER_THREAD: usize = if cfg!(test) { 1_000 } else { 400_000 };
 
 /// Parts for each thread, so that one that starts late or runs slowly holds the others up less.
 const PARTS_PER_THREAD: usize = 4;

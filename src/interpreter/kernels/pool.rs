@@ -4,17 +4,14 @@ use bytemuck::Pod;
 use fearless_simd::{f32x8, prelude::*};
 
 use super::patches::Row;
-use super::simd::{LANES, at_least};
+use super::simd::{LANES, maximum};
 use super::sliding::{Fold, slide};
 use crate::lower::geometry::{Geometry, WindowAxis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pool {
-    /// Passes over NaN.
     Max,
-    Average {
-        count_padding: bool,
-    },
+    Average { count_padding: bool },
 }
 
 pub(crate) fn pool(kind: Pool, geometry: &Geometry, input: &[f32], output: &mut [f32]) {
@@ -96,7 +93,7 @@ impl<C: Codec> Fold for Max<C> {
 
     #[inline(always)]
     fn step<S: Simd>(largest: f32x8<S>, value: f32x8<S>, _: f32x8<S>) -> f32x8<S> {
-        at_least(largest, value)
+        maximum(largest, value)
     }
 
     #[inline(always)]
@@ -137,6 +134,6 @@ impl<C: Codec> Fold for Average<C> {
         for (axis, output) in self.axes.iter().zip([row.z, row.y, x]) {
             count *= if self.count_padding { axis.padded_taps(output) } else { axis.taps(output) }.len();
         }
-        self.codec.encode(sum / count as f32)
+        self.codec.encode(sum / count.max(1) as f32)
     }
 }

@@ -4,7 +4,7 @@
 //! instructions only once it is inlined into `vectorized!`.
 
 use bytemuck::Pod;
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::{f32x8, i32x8, prelude::*};
 
 /// Elements in a vector. Processors with narrower registers use two for each.
 pub const LANES: usize = 8;
@@ -42,7 +42,7 @@ pub(super) use vectorized;
 #[inline]
 pub fn level() -> fearless_simd::Level {
     #[cfg(test)]
-    if super::testing::PORTABLE.get() {
+    if super::tests::PORTABLE.get() {
         return fearless_simd::Level::baseline();
     }
     fearless_simd::Level::new()
@@ -102,6 +102,13 @@ pub fn at_least<S: Simd, V: SimdFloat<S, Element = f32>>(x: V, floor: V) -> V {
 #[inline(always)]
 pub fn at_most<S: Simd, V: SimdFloat<S, Element = f32>>(x: V, ceiling: V) -> V {
     if cfg!(target_arch = "x86_64") { ceiling.min(x) } else { x.simd_gt(ceiling).select(ceiling, x) }
+}
+
+/// The larger of the two, or NaN if either is.
+#[inline(always)]
+pub fn maximum<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
+    // A lane with every bit set is a NaN.
+    (at_least(a, b).bitcast::<i32x8<S>>() | b.is_nan().to_vector()).bitcast()
 }
 
 /// Limits `x` to `min..=max`. NaN stays.

@@ -1,0 +1,147 @@
+//! The 8-bit kernels, which must give the same bytes as the reference.
+
+use super::float::random_pool;
+use super::*;
+use crate::interpreter::kernels::{
+    Binary, QuantizedConv, dequantize, quantize, quantized_binary, quantized_pool,
+};
+use crate::lower::epilogue::{Quantization, Requantization};
+
+const GAP: u8 = 77;
+
+/// The scale is a power of two, so that ties are common and no order of the float steps changes them.
+fn random_quantization(rng: &mut Rng) -> Quantization {
+    let signed = rng.bool();
+    let zero_point = if signed { rng.i8(..).into() } else { rng.u8(..).into() };
+    Quantization { scale: 0.5f32.powi(rng.i32(2..5)), zero_point, signed }
+}
+
+/// Favours the extremes, where a saturating sum would show.
+fn random_bytes(rng: &mut Rng, shape: &[usize]) -> Tensor {
+    random(shape, || if rng.bool() { rng.u8(..) } else { pick(rng, &[0, 127, 128, 255]) })
+}
+
+fn typed(bytes: &Tensor, quantization: Quantization) -> Tensor {
+    let signed = || Tensor::new(bytes.shape(), bytemuck::cast_vec::<u8, i8>(values(bytes))).unwrap();
+    if quantization.signed { signed() } else { bytes.clone() }
+}
+
+fn parameters(quantization: Quantization) -> [Tensor; 2] {
+    [Tensor::scalar(quantization.scale), typed(&Tensor::scalar(quantization.zero_point as u8), quantization)]
+}
+
+fn dequantized(bytes: &Tensor, quantization: Quantization) -> Tensor {
+    let [scale, zero] = parameters(quantization);
+    expected(Op::DequantizeLinear(Default::default()), &[&typed(bytes, quantization), &scale, &zero])
+}
+
+fn quantized(floats: &Tensor, quantization: Quantization) -> Tensor {
+    let [scale, zero] = parameters(quantization);
+    untyped(&expected(Op::QuantizeLinear(Default::default()), &[floats, &scale, &zero]))
+}
+
+fn untyped(tensor: &Tensor) -> Tensor {
+    Tensor::new(tensor.shape(), tensor.bytes().to_vec()).unwrap()
+}
+
+fn check_conv(rng: &mut Rng, layer: Layer) {
+    let (geometry, channels) = (&layer.geometry, layer.geometry.out_channels);
+    let [from, of_weights, to] = [(); 3].map(|()| random_quantization(rng));
+    let (input, weights) =
+        (random_bytes(rng, &layer.input_shape()), random_bytes(rng, &layer.weight_shape()));
+    let bias = random(&[channels], || rng.i32(-9000..9000));
+    let scales = random(&[pick(rng, &[1, channels])], || 0.5f32.powi(rng.i32(6..11)));
+    let ([x_scale, x_zero], [_, w_zero], [y_scale, y_zero]) = [from, of_weights, to].map(parameters).into();
+    let (x, w) = (typed(&input, from), typed(&weights, of_weights));
+    let operands = [&x, &x_scale, &x_zero, &w, &scales, &w_zero, &y_scale, &y_zero, &bias];
+    let wanted = untyped(&expected(Op::Quantized(Box::new(Op::Conv(layer.conv()))), &operands));
+    let wanted = channels_last(&wanted, geometry.out_pitch, GAP);
+
+    let centred = dequantized(&weights, Quantization { scale: 1.0, ..of_weights });
+    let centred: Vec<_> = values::<f32>(&centred).into_iter().map(|weight| weight as i16).collect();
+    let conv = QuantizedConv::new(geometry, &centred, Some(&values(&bias)));
+    let requantization = Requantization::new(from, &values(&scales), channels, to);
+    let (mut output, mut scratch) = (vec![GAP; wanted.len()], vec![f32::NAN; conv.scratch_len(geometry)]);
+    let input = channels_last(&input, geometry.in_pitch, GAP);
+    conv.run(geometry, &input, from, &requantization, &mut output, &mut scratch);
+    assert_eq!(output, wanted, "{layer:?}");
+}
+
+#[test]
+fn convolutions_are_exact() {
+    for_cases(90, |rng| {
+        let layer = match rng.u8(..7) {
+            0 | 1 => Layer::dense(rng),
+            2 | 3 => Layer::pointwise(rng),
+            4 | 5 => Layer::depthwise(rng, 1),
+            _ => Layer::depthwise(rng, 2),
+        };
+        check_conv(rng, layer);
+    });
+}
+
+/// The bias cancels the sum, so an error in its last bit shows.
+#[test]
+fn depthwise_sums_stay_exact_beyond_the_precision_of_floats() {
+    for taps in [258, 259, 301] {
+        let axis = WindowAxis { kernel: taps, output: 1, ..WindowAxis::pointwise(taps) };
+        let geometry = Geometry::new(1, &[axis], 2, 2, 2);
+        let unit = Quantization { scale: 1.0, zero_point: 0, signed: false };
+        let conv =
+            QuantizedConv::new(&geometry, &vec![255; 2 * taps], Some(&[9 - 255 * 255 * taps as i32; 2]));
+        let (mut output, mut scratch) = ([0; 2], vec![0.0; conv.scratch_len(&geometry)]);
+        let requantization = Requantization::new(unit, &[1.0], 2, unit);
+        conv.run(&geometry, &vec![255; 2 * taps], unit, &requantization, &mut output, &mut scratch);
+        assert_eq!(output, [9; 2], "{taps} taps");
+    }
+}
+
+#[test]
+fn pools_are_exact() {
+    for_cases(30, |rng| {
+        let layer = Layer::depthwise(rng, 1);
+        let (geometry, (kind, op)) = (&layer.geometry, random_pool(rng, &layer));
+        let [from, to] = [(); 2].map(|()| random_quantization(rng));
+        // A window that is all padding has no maximum to agree on.
+        if geometry.axes.iter().any(|axis| (0..axis.output).any(|output| axis.taps(output).is_empty())) {
+            return;
+        }
+        let input = random_bytes(rng, &layer.input_shape());
+        let wanted = quantized(&expected(op, &[&dequantized(&input, from)]), to);
+        let wanted = channels_last(&wanted, geometry.out_pitch, GAP);
+        let mut output = vec![GAP; wanted.len()];
+        quantized_pool(kind, geometry, &channels_last(&input, geometry.in_pitch, GAP), from, &mut output, to);
+        assert_eq!(output, wanted, "{layer:?} {kind:?}");
+    });
+}
+
+#[test]
+fn arithmetic_is_exact() {
+    for_cases(18, |rng| {
+        let (rows, channels) = (rng.usize(1..60), rng.usize(1..40));
+        let [of_left, of_right, to] = [(); 3].map(|()| random_quantization(rng));
+        let right_shape = pick(rng, &[[rows, channels], [1, channels], [1, 1]]);
+        let (left, right) = (random_bytes(rng, &[rows, channels]), random_bytes(rng, &right_shape));
+        let (operator, op) = pick(rng, &[(Binary::Add, ops::Binary::Add), (Binary::Mul, ops::Binary::Mul)]);
+        let wanted =
+            expected(Op::Binary(op), &[&dequantized(&left, of_left), &dequantized(&right, of_right)]);
+        let mut output = vec![GAP; left.len()];
+        quantized_binary(operator, (&values(&left), of_left), (&values(&right), of_right), &mut output, to);
+        assert_eq!(output, values::<u8>(&quantized(&wanted, to)));
+    });
+}
+
+#[test]
+fn conversions_are_exact() {
+    for_cases(12, |rng| {
+        let quantization = Quantization { scale: pick(rng, &[0.25, 0.037]), ..random_quantization(rng) };
+        let steps = (-600..600).map(|step| step as f32 * 0.5 * quantization.scale);
+        let input = Tensor::vector(steps.chain([1e30, -1e30, f32::INFINITY]).collect::<Vec<_>>());
+        let wanted = quantized(&input, quantization);
+        let (mut bytes, mut floats) = (vec![GAP; input.len()], vec![0.0; input.len()]);
+        quantize(&values(&input), &mut bytes, quantization);
+        assert_eq!(bytes, values::<u8>(&wanted));
+        dequantize(&bytes, quantization, &mut floats);
+        assert_eq!(floats, values::<f32>(&dequantized(&wanted, quantization)));
+    });
+}
