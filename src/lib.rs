@@ -1,12 +1,33 @@
 //! Transforms deep-learning graphs.
 #![allow(dead_code, unused_imports)]
 
+mod files;
+
+mod graph;
+
 mod interpreter;
+
 mod limits;
+
 mod lower;
+
+mod memory;
+
+mod onnx;
+
 pub mod ops;
+
+pub mod recipes;
+
 mod reference;
+
+pub mod rewrite;
+
 mod schema;
+
 mod tensor;
 
+pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Value, ValueId};
+pub use memory::{Cost, Io};
+pub use onnx::{LoadError, LoadFault, Model, SaveError};
 pub use tensor::{DType, Dim, Element, Fact, Symbolic, Tensor, TensorError};

@@ -1,6 +1,6 @@
-//! Operators' ONNX names, domains and first opsets.
+//! Operators' ONNX names and domains.
 
-use super::{Binary, BlockOrder, Op, PadMode, Reduce, Reduction, ScatterReduction, Unary};
+use super::{Op, Reduce};
 
 /// A name that no operator or attribute value has.
 #[derive(Debug, thiserror::Error)]
@@ -70,54 +70,5 @@ impl Op {
 
     pub(super) fn quantized_form(&self) -> Option<(&'static str, &'static str)> {
         QUANTIZED.iter().find(|form| form.0 == self.name()).map(|form| (form.1, form.2))
-    }
-
-    /// The first standard opset that has this operator with these attributes; 7 is the oldest that we read.
-    pub(crate) fn first_opset(&self) -> u32 {
-        use ScatterReduction as Scatter;
-        match self {
-            Self::Unary(op) => match op {
-                Unary::Erf | Unary::IsNaN | Unary::Sign => 9,
-                Unary::IsInf { .. } => 10,
-                Unary::Round => 11,
-                Unary::Celu { .. } => 12,
-                Unary::HardSwish => 14,
-                Unary::Mish => 18,
-                Unary::Gelu { .. } => 20,
-                Unary::Swish { .. } => 24,
-                _ => 7,
-            },
-            Self::Binary(Binary::Mod { .. }) => 10,
-            Self::Binary(Binary::LessOrEqual | Binary::GreaterOrEqual) => 12,
-            Self::AveragePool(pool) if pool.window.is_dilated() => 19,
-            Self::AveragePool(pool) | Self::MaxPool(pool) if pool.ceil_mode || pool.window.is_dilated() => 10,
-            Self::Resize(resize) => resize.first_opset(),
-            Self::ScatterElements { reduction, .. } | Self::ScatterND { reduction } => match reduction {
-                Scatter::None => 11,
-                Scatter::Add | Scatter::Mul => 16,
-                Scatter::Max | Scatter::Min => 18,
-            },
-            Self::Reduce(Reduce { noop_with_empty_axes: true, kind: Reduction::Sum, .. }) => 13,
-            Self::Reduce(Reduce { noop_with_empty_axes: true, .. }) => 18,
-            Self::Expand => 8,
-            Self::Where | Self::NonZero | Self::ConstantOfShape { .. } => 9,
-            Self::ConvInteger(_)
-            | Self::MatMulInteger
-            | Self::QuantizeLinear(_)
-            | Self::DequantizeLinear(_) => 10,
-            Self::Quantized(_) if self.domain().is_empty() => 10,
-            Self::GatherND { batch_dims: 1.. } => 12,
-            Self::CumSum { .. } | Self::GatherElements { .. } | Self::GatherND { .. } | Self::Range => 11,
-            Self::DynamicQuantizeLinear | Self::DepthToSpace { order: BlockOrder::Crd, .. } => 11,
-            Self::Trilu { .. } | Self::Reshape { allow_zero: true } => 14,
-            Self::Shape { start, end } if *start != 0 || end.is_some() => 15,
-            Self::CastLike => 15,
-            Self::LayerNormalization { .. } => 17,
-            Self::GroupNormalization { .. } => 18,
-            Self::Pad { mode: PadMode::Wrap } => 19,
-            Self::RMSNormalization { .. } => 23,
-            Self::SpaceToDepth { order: BlockOrder::Crd, .. } => 28,
-            _ => 7,
-        }
     }
 }

@@ -109,6 +109,12 @@ impl Dim {
         dims.into_iter().fold(Self::Fixed(1), |total, dim| total.times(dim))
     }
 
+    /// This size with each name replaced by what `value_of` gives for it.
+    pub(crate) fn substitute(&self, value_of: impl Fn(&str) -> Self) -> Self {
+        let Self::Symbolic(Symbolic(product)) = self else { return self.clone() };
+        product.names.iter().fold(product.factor.into(), |total: Self, name| total.times(&value_of(name)))
+    }
+
     fn as_product(&self) -> Option<Product> {
         match self {
             Self::Fixed(size) => Some(Product { factor: *size, names: Vec::new() }),

@@ -133,7 +133,13 @@ impl Fact {
         let count = self.element_count().filter(|&count| count <= MOST_ENTRIES)?;
         match &self.content {
             Content::Entries(entries) => Some(entries.to_vec()),
-            Content::Constant(tensor) => Some(tensor.to_i64s()?.into_iter().map(Entry::Number).collect()),
+            Content::Constant(tensor) => {
+                let whole =
+                    |number: f64| (number.fract() == 0.0 && number.abs() < 1e9).then_some(number as i64);
+                let numbers =
+                    tensor.to_i64s().or_else(|| tensor.to_f64s()?.into_iter().map(whole).collect())?;
+                Some(numbers.into_iter().map(Entry::Number).collect())
+            }
             Content::Unknown => self.dtype.is_integer().then(|| vec![Entry::Unknown; count]),
         }
     }
@@ -142,8 +148,12 @@ impl Fact {
     pub(crate) fn with_entries(self, entries: Vec<Entry>) -> Self {
         let numbers: Option<Vec<_>> = entries.iter().map(Entry::number).collect();
         match (self.fixed_shape(), numbers) {
-            (Some(shape), Some(numbers)) => {
+            (Some(shape), Some(numbers)) if !self.dtype.is_float() => {
                 Tensor::from_i64s(self.dtype, shape, numbers).map_or(self, Self::from)
+            }
+            (Some(shape), Some(numbers)) => {
+                let numbers = numbers.into_iter().map(|number| number as f64).collect();
+                Tensor::from_f64s(self.dtype, shape, numbers).map_or(self, Self::from)
             }
             _ if entries.iter().all(|entry| *entry == Entry::Unknown) => self,
             _ if self.element_count() != Some(entries.len()) => self,

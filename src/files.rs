@@ -1,0 +1,54 @@
+//! Writes files so that a failure leaves what was there before.
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+/// A finished file that waits beside its destination. Dropping it removes it.
+pub(crate) struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Staged {
+    pub fn write(
+        path: &Path,
+        fill: impl FnOnce(&mut BufWriter<&fs::File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        // Through a link, the file that it names is the one to replace.
+        let destination = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        if destination.exists() && !destination.is_file() {
+            return Err(io::Error::other("it exists and is not a regular file"));
+        }
+        let create = |path: &Path| fs::File::create_new(path);
+        let file = tempfile::Builder::new().prefix(".aidge-").make_in(folder_of(&destination), create)?;
+        let mut writer = BufWriter::new(file.as_file());
+        fill(&mut writer)?;
+        writer.flush()?;
+        drop(writer);
+        if let Ok(old) = fs::metadata(&destination) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        Ok(Self { file, destination })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        self.file.persist(self.destination).map(drop).map_err(|failure| failure.error)
+    }
+}
+
+/// Replaces the file at `path` in one step.
+pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    Staged::write(path, |file| file.write_all(content))?.commit()
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,84 @@
+//! What is known of a node's results, given what is known of its inputs.
+
+use super::{Graph, GraphError, Node, ValueId, symbolic};
+use crate::ops::{Op, Operands};
+use crate::reference;
+use crate::tensor::{Dim, Fact};
+
+/// How much of what follows from constants alone is computed along with the shapes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Folding {
+    /// Enough for shape arithmetic.
+    Small,
+    /// Weights too, for running.
+    All,
+}
+
+impl Folding {
+    fn most_elements(self) -> usize {
+        match self {
+            Self::Small => 1 << 10,
+            Self::All => 1 << 28,
+        }
+    }
+}
+
+/// The facts of the first `outputs` results of `node`.
+pub(super) fn infer<'a>(
+    node: &Node,
+    outputs: usize,
+    fact_of: impl Fn(ValueId) -> &'a Fact,
+    folding: Folding,
+) -> Result<Vec<Fact>, GraphError> {
+    let inputs = Operands(node.inputs.iter().map(|input| input.map(&fact_of)).collect());
+    let invalid = |why| GraphError::InvalidNode { node: node.name.clone(), op: node.op.name().into(), why };
+    let mut facts = node.op.infer(&inputs, outputs).map_err(invalid)?;
+    if let Some(branches) = &node.branches {
+        let captured: Vec<_> = node.captures.iter().map(|&value| fact_of(value).clone()).collect();
+        return Ok(branch_results(branches, &captured, inputs.get(0)).unwrap_or(facts));
+    }
+    if let Some(constants) = fold(&node.op, &inputs, &facts, folding) {
+        return Ok(constants);
+    }
+    if let ([fact], Some(entries)) = (&mut facts[..], symbolic::entries(&node.op, &inputs)) {
+        *fact = fact.clone().with_entries(entries);
+    }
+    Ok(facts)
+}
+
+/// The results, if all inputs are constants. DequantizeLinear is left alone, so that 8-bit weights stay so.
+fn fold(op: &Op, inputs: &Operands, facts: &[Fact], folding: Folding) -> Option<Vec<Fact>> {
+    match op {
+        Op::Constant(value) => return Some(vec![value.clone().into()]),
+        Op::Identity => return Some(vec![inputs.get(0)?.clone()]),
+        Op::DequantizeLinear(_) | Op::Opaque(_) | Op::If => return None,
+        _ => {}
+    }
+    let tensors = inputs.0.iter().map(|input| input.map_or(Some(None), |fact| fact.constant().map(Some)));
+    let tensors: Vec<_> = tensors.collect::<Option<_>>()?;
+    let is_small =
+        |fact: &Fact| fact.element_count().map_or(*op == Op::NonZero, |n| n <= folding.most_elements());
+    if !inputs.0.iter().flatten().copied().chain(facts).all(is_small) {
+        return None;
+    }
+    // A fault, such as an index out of range, is reported if and when the node runs.
+    Some(reference::evaluate(op, &tensors, facts.len()).ok()?.into_iter().map(Fact::from).collect())
+}
+
+/// What holds whichever branch of an If runs. A branch that these shapes do not suit cannot be the one.
+fn branch_results(branches: &[Graph; 2], captured: &[Fact], condition: Option<&Fact>) -> Option<Vec<Fact>> {
+    let taken =
+        condition.and_then(|fact| fact.constant()?.to_scalar()).map(|value| usize::from(value == 0.0));
+    let results = |branch: &Graph| {
+        let branch = branch.with_input_facts(captured, Folding::Small).ok()?;
+        Some(branch.outputs.iter().map(|value| branch[value].fact.without_content()).collect::<Vec<_>>())
+    };
+    let possible = (0..2).filter(|&side| taken.is_none_or(|taken| taken == side));
+    possible.filter_map(|side| results(&branches[side])).reduce(|a, b| a.iter().zip(&b).map(either).collect())
+}
+
+fn either((a, b): (&Fact, &Fact)) -> Fact {
+    let common = |(a, b): (&Dim, &Dim)| if a == b { a.clone() } else { Dim::Unknown };
+    let shapes = a.shape().zip(b.shape()).filter(|(a, b)| a.len() == b.len());
+    Fact::of(a.dtype, shapes.map(|(a, b)| a.iter().zip(b).map(common).collect()))
+}

@@ -1,0 +1,21 @@
+//! A graph as text, one node to a line.
+
+use std::fmt;
+
+use super::{Graph, ValueId};
+
+impl fmt::Display for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |ports: &[Option<ValueId>]| -> String {
+            ports
+                .iter()
+                .map(|port| port.map_or("_", |value| self[value].name()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let mut nodes = self.nodes().map(|node| &self[node]);
+        nodes.try_for_each(|node| {
+            writeln!(f, "{} = {}({})", list(&node.outputs), node.op.name(), list(&node.inputs))
+        })
+    }
+}

@@ -1,0 +1,8 @@
+//! How much memory a graph needs, and when.
+
+mod cost;
+mod liveness;
+
+pub use cost::Cost;
+pub use liveness::Io;
+pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, stored_bytes};

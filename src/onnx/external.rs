@@ -1,0 +1,132 @@
+//! Tensors whose bytes are in other files than the model's.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use bytes::Bytes;
+
+use super::LoadFault;
+use crate::files::folder_of;
+use crate::schema::{
+    AttributeProto, GraphProto, ModelProto, SparseTensorProto, StringStringEntryProto, TensorProto,
+};
+
+const EXTERNAL: i32 = 1;
+
+/// Smaller tensors stay in the model, where shape inference in other tools looks for them.
+const SMALLEST_EXTERNAL: usize = 1024;
+
+/// Each tensor starts at a multiple of this, so that runtimes can map it and use it in place.
+const ALIGNMENT: usize = 64;
+
+/// Moves all external data into `model`, and returns the files that it came from.
+/// `path` is the model's file, if it has one.
+pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<Vec<PathBuf>, LoadFault> {
+    let mut files = BTreeMap::new();
+    for tensor in tensors(model).into_iter().filter(|tensor| tensor.data_location() == EXTERNAL) {
+        let bytes = read(tensor, path, &mut files).map_err(|why| LoadFault::ExternalData {
+            tensor: tensor.name().into(),
+            location: entry(tensor, "location").unwrap_or_default().into(),
+            why: why.to_string(),
+        })?;
+        (tensor.raw_data, tensor.data_location, tensor.external_data) = (Some(bytes), None, Vec::new());
+    }
+    Ok(files.into_keys().collect())
+}
+
+/// Moves the bytes of the larger tensors out of `model`, to be written in this order to the file `location`.
+pub(super) fn extract(model: &mut ModelProto, location: &str) -> Vec<Bytes> {
+    let (mut pieces, mut offset) = (Vec::new(), 0usize);
+    for tensor in tensors(model) {
+        let Some(bytes) = tensor.raw_data.take_if(|bytes| bytes.len() >= SMALLEST_EXTERNAL) else { continue };
+        let start = offset.next_multiple_of(ALIGNMENT);
+        let entries = [
+            ("location", location.into()),
+            ("offset", start.to_string()),
+            ("length", bytes.len().to_string()),
+        ];
+        let entry = |(key, value): (&str, String)| StringStringEntryProto {
+            key: Some(key.into()),
+            value: Some(value),
+        };
+        (tensor.data_location, tensor.external_data) = (Some(EXTERNAL), entries.map(entry).into());
+        pieces.push(Bytes::from_static(&[0; ALIGNMENT]).slice(..start - offset));
+        offset = start + bytes.len();
+        pieces.push(bytes);
+    }
+    pieces
+}
+
+fn entry<'a>(tensor: &'a TensorProto, key: &str) -> Option<&'a str> {
+    tensor.external_data.iter().find(|entry| entry.key() == key).map(|entry| entry.value())
+}
+
+fn read(
+    tensor: &TensorProto,
+    model: Option<&Path>,
+    files: &mut BTreeMap<PathBuf, Bytes>,
+) -> io::Result<Bytes> {
+    let model = model.ok_or_else(|| io::Error::other("the model must be loaded from its file"))?;
+    let path = resolve(model, Path::new(entry(tensor, "location").unwrap_or_default()))?;
+    if !files.contains_key(&path) {
+        files.insert(path.clone(), fs::read(&path)?.into());
+    }
+    let file = &files[&path];
+    let number = |key| entry(tensor, key).map(str::parse::<usize>).transpose().map_err(io::Error::other);
+    let start = number("offset")?.unwrap_or(0);
+    let end = number("length")?.map_or(file.len(), |length| start.saturating_add(length));
+    if start > end || end > file.len() {
+        return Err(io::Error::other(format!("bytes {start} to {end} are past its end at {}", file.len())));
+    }
+    Ok(file.slice(start..end))
+}
+
+/// The real path of `location`, which must be a file in the model's folder. Where the model is a link,
+/// as in a model hub's cache, the folder that it links into counts too.
+fn resolve(model: &Path, location: &Path) -> io::Result<PathBuf> {
+    let outside = || io::Error::other("it is not a file in the model's folder; move it there");
+    if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(outside());
+    }
+    let (folder, real_model) = (fs::canonicalize(folder_of(model))?, fs::canonicalize(model)?);
+    let path = fs::canonicalize(folder.join(location))?;
+    let is_inside = path.starts_with(folder) || path.starts_with(folder_of(&real_model));
+    if is_inside && path.is_file() { Ok(path) } else { Err(outside()) }
+}
+
+/// Every tensor in `model`: initializers and attributes, in subgraphs and functions too.
+fn tensors(model: &mut ModelProto) -> Vec<&mut TensorProto> {
+    fn parts(sparse: &mut SparseTensorProto) -> impl Iterator<Item = &mut TensorProto> {
+        sparse.values.iter_mut().chain(&mut sparse.indices)
+    }
+    let mut found = Vec::new();
+    let mut graphs: Vec<&mut GraphProto> = model.graph.iter_mut().collect();
+    let mut attributes: Vec<&mut AttributeProto> = Vec::new();
+    for function in &mut model.functions {
+        attributes.extend(function.node.iter_mut().flat_map(|node| &mut node.attribute));
+        attributes.extend(&mut function.attribute_proto);
+    }
+    while !(graphs.is_empty() && attributes.is_empty()) {
+        for graph in graphs.drain(..) {
+            found.extend(
+                graph.initializer.iter_mut().chain(graph.sparse_initializer.iter_mut().flat_map(parts)),
+            );
+            attributes.extend(graph.node.iter_mut().flat_map(|node| &mut node.attribute));
+        }
+        for attribute in attributes.drain(..) {
+            let sparse =
+                attribute.sparse_tensor.as_deref_mut().into_iter().chain(&mut attribute.sparse_tensors);
+            found.extend(
+                attribute
+                    .t
+                    .as_deref_mut()
+                    .into_iter()
+                    .chain(&mut attribute.tensors)
+                    .chain(sparse.flat_map(parts)),
+            );
+            graphs.extend(attribute.g.as_deref_mut().into_iter().chain(&mut attribute.graphs));
+        }
+    }
+    found
+}

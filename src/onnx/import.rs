@@ -1,0 +1,169 @@
+//! From ONNX messages to a graph.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::operators::lacks_roi;
+use super::tensors::tensor_from_sparse;
+use super::{LoadFault, read_op, scope, tensor_from_proto, types};
+use crate::graph::{Build, Graph, GraphError, Node, Stored, ValueId};
+use crate::ops::Op;
+use crate::schema::{GraphProto, NodeProto};
+use crate::tensor::{DType, Fact};
+
+/// Takes the nodes and initializers out of `proto` and makes a graph of them.
+/// From IR 4 on, an initializer that is also listed as an input is `overridable`.
+pub(super) fn import_graph(
+    proto: &mut GraphProto,
+    opset: u32,
+    overridable: bool,
+) -> Result<Graph, LoadFault> {
+    if scope::nesting(proto) > crate::limits::NESTING {
+        return Err(LoadFault::TooDeep);
+    }
+    let mut graph = Graph::new(opset);
+    scope::for_each_name(proto, &mut |name| graph.reserve_name(name));
+    fill(graph, proto, overridable)
+}
+
+fn fill(mut graph: Graph, proto: &mut GraphProto, overridable: bool) -> Result<Graph, LoadFault> {
+    let listed: HashSet<_> = proto.input.iter().map(|input| input.name()).collect();
+    for stored in std::mem::take(&mut proto.initializer) {
+        let (name, tensor) = (stored.name().to_owned(), tensor_from_proto(&stored)?);
+        graph.add_initializer(
+            &name,
+            tensor,
+            overridable && listed.contains(&*name),
+            Stored::Dense(stored.into()),
+        )?;
+    }
+    for stored in std::mem::take(&mut proto.sparse_initializer) {
+        let name = stored.values.as_ref().map_or("", |values| values.name()).to_owned();
+        let tensor = tensor_from_sparse(&stored)?;
+        graph.add_initializer(
+            &name,
+            tensor,
+            overridable && listed.contains(&*name),
+            Stored::Sparse(stored.into()),
+        )?;
+    }
+    for (index, input) in proto.input.iter().enumerate() {
+        if graph.find_value(input.name()).is_none_or(|value| graph[value].stored.is_none()) {
+            graph.add_input(input.name(), types::input_fact(input, index))?;
+        }
+    }
+    let declared: HashMap<_, _> =
+        proto.value_info.iter().chain(&proto.output).map(|info| (info.name(), info)).collect();
+    for source in in_running_order(std::mem::take(&mut proto.node))?.into_iter().map(Arc::new) {
+        let opset = graph.opset();
+        let node = import_node(&mut graph, &source, opset, |graph, name| graph.find_value(name))?;
+        let declare =
+            |name: &str| declared.get(name).map(|info| types::declared_fact(info)).unwrap_or_default();
+        let outputs: Vec<_> = source.output.iter().map(|name| (&**name, declare(name))).collect();
+        let used = outputs.iter().rposition(|(name, _)| !name.is_empty()).map_or(0, |last| last + 1);
+        let ports = if matches!(node.op, Op::Split { .. }) { outputs.len() } else { used };
+        graph.add_named(node, &outputs[..ports])?;
+    }
+    for name in proto.output.iter().map(|output| output.name()) {
+        let undefined =
+            || LoadFault::Undefined { reader: "an output of the graph".into(), tensor: name.into() };
+        graph.add_output(name, graph.find_value(name).ok_or_else(undefined)?)?;
+    }
+    Ok(graph)
+}
+
+/// The node for `source`, still without outputs. `find` gives the value that a name stands for in `target`.
+pub(crate) fn import_node<B: Build>(
+    target: &mut B,
+    source: &Arc<NodeProto>,
+    opset: u32,
+    find: impl Fn(&B, &str) -> Option<ValueId>,
+) -> Result<Node, LoadFault> {
+    let label = || {
+        if source.name().is_empty() { source.output.first().map_or("", |name| name) } else { source.name() }
+    };
+    let resolve = |name: &str| {
+        let reader = || format!("{} node `{}`", source.op_type(), label());
+        find(target, name).ok_or_else(|| LoadFault::Undefined { reader: reader(), tensor: name.into() })
+    };
+    let inputs = source.input.iter().map(|name| (!name.is_empty()).then(|| resolve(name)).transpose());
+    let mut inputs: Vec<_> = inputs.collect::<Result<_, _>>()?;
+    let captured = scope::captured(source);
+    let captures: Vec<_> = captured.iter().map(|name| resolve(name)).collect::<Result<_, _>>()?;
+
+    let dtype = inputs.first().copied().flatten().map_or(DType::Unknown, |input| target.fact(input).dtype);
+    let (op, held) = read_op(source, opset, dtype);
+    if lacks_roi(&op, opset) && inputs.len() > 1 {
+        inputs.insert(1, None);
+    }
+    for (port, tensor) in held {
+        inputs.resize(inputs.len().max(port + 1), None);
+        inputs[port] = Some(target.constant(tensor));
+    }
+    let mut node = Node { name: source.name().into(), source: Some(source.clone()), ..Node::new(op, inputs) };
+    if node.op == Op::If {
+        let dtypes = captures.iter().map(|&value| target.fact(value).dtype);
+        let captured: Vec<_> = captured.into_iter().zip(dtypes).collect();
+        let branch =
+            |name| import_branch(source, name, &captured, opset).ok_or_else(|| lacks_branch(label(), name));
+        node.branches = Some(Arc::new([branch("then_branch")??, branch("else_branch")??]));
+    }
+    Ok(Node { captures, ..node })
+}
+
+/// A branch whose inputs are the captured values, of any shape; `None` if the If lacks a branch that suits it.
+fn import_branch(
+    node: &NodeProto,
+    name: &str,
+    captured: &[(&str, DType)],
+    opset: u32,
+) -> Option<Result<Graph, LoadFault>> {
+    let proto = node.attribute.iter().find(|attribute| attribute.name() == name)?.g.as_deref()?;
+    (proto.input.is_empty() && proto.output.len() == node.output.len()).then(|| {
+        let mut graph = Graph::new(opset);
+        scope::for_each_name(proto, &mut |name| graph.reserve_name(name));
+        for &(name, dtype) in captured {
+            graph.add_input(name, Fact::of(dtype, None))?;
+        }
+        fill(graph, &mut proto.clone(), false)
+    })
+}
+
+fn lacks_branch(node: &str, branch: &str) -> GraphError {
+    GraphError::InvalidNode {
+        node: node.into(),
+        op: "If".into(),
+        why: format!("it has no {branch} with its outputs"),
+    }
+}
+
+/// The nodes in the file's order, but for those that must wait for a later one.
+fn in_running_order(nodes: Vec<NodeProto>) -> Result<Vec<NodeProto>, LoadFault> {
+    let producers: HashMap<&str, usize> = nodes
+        .iter()
+        .enumerate()
+        .flat_map(|(k, node)| node.output.iter().map(move |name| (&**name, k)))
+        .collect();
+    let sources = |k: usize| scope::reads(&nodes[k]).filter_map(|name| Some((name, *producers.get(name)?)));
+    if (0..nodes.len()).all(|k| sources(k).all(|(_, source)| source < k)) {
+        return Ok(nodes);
+    }
+    let mut waiting: Vec<_> = (0..nodes.len()).map(|k| sources(k).count()).collect();
+    let mut readers = vec![Vec::new(); nodes.len()];
+    (0..nodes.len()).for_each(|k| sources(k).for_each(|(_, source)| readers[source].push(k)));
+    let mut ready: BTreeSet<_> = (0..nodes.len()).filter(|&k| waiting[k] == 0).collect();
+    let mut order = Vec::new();
+    while let Some(next) = ready.pop_first() {
+        order.push(nodes[next].clone());
+        for &reader in &readers[next] {
+            waiting[reader] -= 1;
+            ready.extend((waiting[reader] == 0).then_some(reader));
+        }
+    }
+    // Walking back through nodes that still wait must end up on a cycle.
+    let stuck = waiting.iter().position(|&count| count > 0).map(|k| ("", k));
+    let mut seen = HashSet::new();
+    let mut walk =
+        std::iter::successors(stuck, |&(_, k)| sources(k).find(|&(_, source)| waiting[source] > 0));
+    walk.find(|&(_, k)| !seen.insert(k)).map_or(Ok(order), |(name, _)| Err(LoadFault::Cycle(name.into())))
+}

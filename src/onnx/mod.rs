@@ -1,0 +1,19 @@
+//! ONNX in and out. The differences between opsets end here.
+
+mod attributes;
+mod error;
+mod export;
+mod external;
+mod import;
+mod model;
+mod operators;
+mod scope;
+mod tensors;
+mod types;
+
+pub use error::{LoadError, LoadFault, SaveError};
+pub(crate) use export::node_to_proto;
+pub(crate) use import::import_node;
+pub use model::Model;
+pub(crate) use operators::{read_op, write_op};
+pub(crate) use tensors::{tensor_from_proto, tensor_to_proto};

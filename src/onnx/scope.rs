@@ -1,0 +1,57 @@
+//! Names across the borders of subgraphs.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::schema::{GraphProto, NodeProto};
+
+/// The names that `graph` itself defines.
+fn defined(graph: &GraphProto) -> impl Iterator<Item = &str> {
+    let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
+    (graph.input.iter().map(|input| input.name()))
+        .chain(graph.initializer.iter().chain(sparse).map(|tensor| tensor.name()))
+        .chain(graph.node.iter().flat_map(|node| &node.output).map(String::as_str))
+}
+
+/// The names from enclosing graphs that the subgraphs of `node` read.
+pub(super) fn captured(node: &NodeProto) -> BTreeSet<&str> {
+    let mut captures = BTreeSet::new();
+    for graph in node.subgraphs() {
+        let own: HashSet<_> = defined(graph).collect();
+        let outputs = graph.output.iter().map(|output| output.name());
+        captures.extend(graph.node.iter().flat_map(reads).chain(outputs).filter(|name| !own.contains(name)));
+    }
+    captures
+}
+
+/// The names that `node` reads, directly or in its subgraphs.
+pub(super) fn reads(node: &NodeProto) -> impl Iterator<Item = &str> {
+    node.input.iter().map(String::as_str).filter(|name| !name.is_empty()).chain(captured(node))
+}
+
+/// Calls `visit` with every name of a tensor or node in `graph`, at any depth.
+pub(super) fn for_each_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
+    defined(graph).chain(graph.node.iter().map(|node| node.name())).for_each(&mut *visit);
+    graph.node.iter().flat_map(NodeProto::subgraphs).for_each(|subgraph| for_each_name(subgraph, visit));
+}
+
+/// How deep subgraphs nest in `graph`. prost's own limit bounds the recursion.
+pub(super) fn nesting(graph: &GraphProto) -> usize {
+    graph.node.iter().flat_map(NodeProto::subgraphs).map(|subgraph| 1 + nesting(subgraph)).max().unwrap_or(0)
+}
+
+/// Has the subgraphs of `node` read other names in place of those that they capture.
+pub(super) fn rename_captured(node: &mut NodeProto, renames: &HashMap<String, String>) {
+    for attribute in &mut node.attribute {
+        for graph in attribute.g.as_deref_mut().into_iter().chain(&mut attribute.graphs) {
+            let mut renames = renames.clone();
+            defined(graph).for_each(|name| drop(renames.remove(name)));
+            graph.node.iter_mut().for_each(|node| rename_captured(node, &renames));
+            let outputs = graph.output.iter_mut().filter_map(|output| output.name.as_mut());
+            for name in graph.node.iter_mut().flat_map(|node| &mut node.input).chain(outputs) {
+                if let Some(new) = renames.get(name) {
+                    name.clone_from(new);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The bounded fixpoint: offers nodes to recipes, applies their patches, and keeps the record.
+
+use std::collections::{HashSet, VecDeque};
+
+use super::{Change, Outcome, Recipe, Refusal, RewriteError, Skip, Stop};
+use crate::graph::{Applied, Graph, GraphError, NodeId, Patch, PatchBuilder};
+use crate::onnx::Model;
+
+/// A round offers every node, and again the neighbours of each change. Real graphs need two or three.
+const MOST_ROUNDS: usize = 32;
+
+/// A stage may make this many changes for each node and constant that it starts with, and some to spare.
+const CHANGES_PER_VALUE: usize = 16;
+const SPARE_CHANGES: usize = 1000;
+
+/// The readers of a widely shared tensor wait for the next round, or each change would cost as many visits.
+const MOST_READERS_REVISITED: usize = 16;
+
+/// A model under rewriting, as [`Recipe::rewrite_model`] gets it.
+///
+/// ```
+/// # use aidge_rs::rewrite::{Recipe, RewriteError, Rewriter};
+/// struct Census;
+///
+/// impl Recipe for Census {
+///     fn name(&self) -> &str {
+///         "census"
+///     }
+///
+///     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
+///         for node in rewriter.graph().nodes().collect::<Vec<_>>() {
+///             rewriter.decline(self.name(), node, "it only counts");
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Rewriter<'m> {
+    model: &'m mut Model,
+    outcome: Outcome,
+    /// The number of changes after which the caller, or else the current stage's bound, ends the run.
+    asked: usize,
+    bound: usize,
+}
+
+impl<'m> Rewriter<'m> {
+    pub(crate) fn new(model: &'m mut Model, asked: usize) -> Self {
+        Self { model, outcome: Outcome::default(), asked, bound: usize::MAX }
+    }
+
+    /// The graph as it is now.
+    pub fn graph(&self) -> &Graph {
+        self.model.graph()
+    }
+
+    /// Applies and records a patch, unless the run has been stopped.
+    ///
+    /// # Errors
+    /// If the patch is stale.
+    pub fn apply(&mut self, patch: Patch) -> Result<(), GraphError> {
+        let node = patch.replaced().find_map(|value| self.graph()[value].producer());
+        self.commit(patch, node).map(drop)
+    }
+
+    /// Records that `recipe` left `node` alone, and why.
+    pub fn decline(&mut self, recipe: &str, node: NodeId, reason: impl Into<String>) {
+        let node = self.graph().label(node).into();
+        self.outcome.refusals.push(Refusal { recipe: recipe.into(), node, reason: reason.into() });
+    }
+
+    /// For changes that no patch expresses, such as to the model's functions or inputs.
+    pub(crate) fn model(&mut self) -> &mut Model {
+        self.model
+    }
+
+    /// Whether the run has ended, so that further patches are dropped.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.outcome.stop != Stop::Done
+    }
+
+    pub(crate) fn finish(self) -> Outcome {
+        self.outcome
+    }
+
+    /// Offers `node` to `recipe`, and applies the patch or records the refusal.
+    pub(crate) fn offer(&mut self, recipe: &dyn Recipe, node: NodeId) -> Option<Applied> {
+        let mut builder = PatchBuilder::new(self.graph(), recipe.name());
+        let patch = recipe.rewrite(&mut builder, node).and_then(|()| Ok(builder.finish()?));
+        match patch.and_then(|patch| Ok(self.commit(patch, Some(node))?)) {
+            Ok(applied) => return applied,
+            Err(Skip::Declined(reason)) => self.decline(recipe.name(), node, reason),
+            Err(Skip::NoMatch) => {}
+        }
+        None
+    }
+
+    pub(super) fn run_stage(&mut self, recipes: &[Box<dyn Recipe>]) -> Result<(), RewriteError> {
+        let allowance = CHANGES_PER_VALUE * self.graph().value_bound() + SPARE_CHANGES;
+        self.bound = self.outcome.changes.len() + allowance;
+        let (repeating, single): (Vec<_>, Vec<_>) =
+            recipes.iter().map(Box::as_ref).partition(|recipe| recipe.repeats());
+        for recipe in single {
+            recipe.rewrite_model(self)?;
+            self.offer_once(recipe);
+        }
+        let earlier_refusals = self.outcome.refusals.len();
+        for _ in 0..MOST_ROUNDS {
+            // Only the last round's refusals are about the final graph.
+            self.outcome.refusals.truncate(earlier_refusals);
+            let changes = self.outcome.changes.len();
+            repeating.iter().try_for_each(|recipe| recipe.rewrite_model(self))?;
+            self.offer_until_settled(&repeating);
+            if self.outcome.changes.len() == changes || self.is_stopped() {
+                return Ok(());
+            }
+        }
+        self.outcome.stop =
+            Stop::Endless(self.outcome.changes.last().map(|last| last.recipe.clone()).unwrap_or_default());
+        Ok(())
+    }
+
+    fn offer_once(&mut self, recipe: &dyn Recipe) {
+        // A new node may get the id of one that is gone.
+        let mut new = HashSet::new();
+        for node in self.graph().nodes().collect::<Vec<_>>() {
+            if self.graph().contains(node) && !new.contains(&node) && !self.is_stopped() {
+                new.extend(self.offer(recipe, node).into_iter().flat_map(|applied| applied.added));
+            }
+        }
+    }
+
+    fn offer_until_settled(&mut self, recipes: &[&dyn Recipe]) {
+        let mut queue: VecDeque<_> = self.graph().nodes().filter(|_| !recipes.is_empty()).collect();
+        let mut queued: HashSet<_> = queue.iter().copied().collect();
+        while let Some(node) = queue.pop_front().filter(|_| !self.is_stopped()) {
+            queued.remove(&node);
+            if !self.graph().contains(node) {
+                continue;
+            }
+            let Some(applied) = recipes.iter().find_map(|&recipe| self.offer(recipe, node)) else { continue };
+            for neighbour in
+                neighbours(self.graph(), &applied).into_iter().rev().filter(|&node| queued.insert(node))
+            {
+                queue.push_front(neighbour);
+            }
+        }
+    }
+
+    fn commit(&mut self, patch: Patch, node: Option<NodeId>) -> Result<Option<Applied>, GraphError> {
+        match self.outcome.changes.len() {
+            _ if self.is_stopped() => {}
+            count if count >= self.asked => self.outcome.stop = Stop::Asked,
+            count if count >= self.bound => self.outcome.stop = Stop::Endless(patch.recipe().into()),
+            _ if patch.is_empty() => {}
+            _ => {
+                let graph = self.graph();
+                let change = Change {
+                    recipe: patch.recipe().into(),
+                    node: node.map_or("", |node| graph.label(node)).into(),
+                    tensors: patch.replaced().map(|value| graph[value].name().into()).collect(),
+                };
+                let applied = self.model.graph_mut().apply_traced(patch)?;
+                self.outcome.changes.push(change);
+                return Ok(Some(applied));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The nodes at which a recipe may match anew after a change, in running order.
+fn neighbours(graph: &Graph, applied: &Applied) -> Vec<NodeId> {
+    let mut nodes = applied.added.clone();
+    for value in applied.touched.iter().map(|value| &graph[value]) {
+        nodes.extend(value.producer());
+        if value.readers().len() <= MOST_READERS_REVISITED {
+            nodes.extend(value.readers());
+        }
+    }
+    nodes.sort_by_key(|&node| graph.position(node));
+    nodes
+}

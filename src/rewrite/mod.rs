@@ -1,0 +1,11 @@
+//! The rewriting engine: recipes propose patches, and a [`Pipeline`] applies them.
+
+mod engine;
+mod outcome;
+mod pipeline;
+mod recipe;
+
+pub use engine::Rewriter;
+pub use outcome::{Change, Outcome, Refusal, Stop};
+pub use pipeline::Pipeline;
+pub use recipe::{Recipe, RewriteError, Skip};
