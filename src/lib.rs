@@ -25,6 +25,8 @@ pub mod rewrite;
 
 mod schema;
 
+mod spelling;
+
 mod tensor;
 
 pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Value, ValueId};

@@ -1,1 +1,9 @@
-//! The built-in recipes.
+//! The rewrites that come with the library, and recipe files that combine them.
+
+mod file;
+mod parameters;
+mod registry;
+
+pub use file::{RecipeError, RecipeFile, named};
+pub(crate) use parameters::{Kind, Parameter, Settings};
+pub(crate) use registry::{Entry, PIPELINES, built_in_names};

@@ -1,0 +1,34 @@
+//! Suggestions for misspelt names.
+
+/// The end of a message about an unknown `word`: the likeliest of `known`, or all of them if they are few.
+pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 8;
+    let known: Vec<_> = known.into_iter().collect();
+    let likeness = |other: &str| {
+        let (word, other) = (word.to_lowercase(), other.to_lowercase());
+        let is_part = word.len() >= 4 && other.contains(&word);
+        strsim::normalized_damerau_levenshtein(&word, &other).max(if is_part { 0.6 } else { 0.0 })
+    };
+    let best = known.iter().rev().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    match best {
+        Some((0.6.., name)) => format!("; did you mean `{name}`?"),
+        Some(_) if known.len() <= MOST_LISTED => format!("; the choices are `{}`", known.join("`, `")),
+        _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_name_is_offered_or_else_all() {
+        assert_eq!(suggestion("rleu", ["Elu", "Relu"]), "; did you mean `Relu`?");
+        assert_eq!(
+            suggestion("batchnorm", ["fuse-pad", "fuse-batchnorm"]),
+            "; did you mean `fuse-batchnorm`?"
+        );
+        assert_eq!(suggestion("colour", ["axis", "slices"]), "; the choices are `axis`, `slices`");
+        assert_eq!(suggestion("colour", []), "");
+    }
+}
