@@ -29,7 +29,10 @@ mod spelling;
 
 mod tensor;
 
+mod verify;
+
 pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Value, ValueId};
 pub use memory::{Cost, Io};
 pub use onnx::{LoadError, LoadFault, Model, SaveError};
 pub use tensor::{DType, Dim, Element, Fact, Symbolic, Tensor, TensorError};
+pub use verify::{Difference, Method, Unverified, Verification, VerifyError, VerifyOptions, verify};

@@ -185,8 +185,13 @@ impl Graph {
 
     /// The tensors that depend on the elements of the inputs; the rest follow from constants and shapes.
     pub(crate) fn varying(&self) -> ValueSet {
+        self.varying_with([])
+    }
+
+    /// As [`varying`](Self::varying), with `sources` counting as inputs.
+    pub(crate) fn varying_with(&self, sources: impl IntoIterator<Item = ValueId>) -> ValueSet {
         let mut varying = ValueSet::new(self);
-        varying.extend(self.inputs.iter().copied());
+        varying.extend(self.inputs.iter().copied().chain(sources));
         for node in self.nodes().map(|node| &self[node]) {
             if !node.op.reads_only_shape() && node.reads().any(|value| varying.contains(value)) {
                 varying.extend(node.outputs());

@@ -94,18 +94,8 @@ impl Graph {
     }
 
     /// The inputs' facts with each open dimension given a size by `size_of(axis)`.
-    /// Dimensions of one name get the size of the first.
     pub(crate) fn input_facts_with(&self, size_of: impl Fn(usize) -> usize) -> Vec<Fact> {
-        let mut chosen = HashMap::new();
-        let mut close = |(axis, dim): (usize, &Dim)| match dim {
-            Dim::Fixed(size) => *size,
-            Dim::Symbolic(_) => *chosen.entry(dim.clone()).or_insert_with(|| size_of(axis)),
-            Dim::Unknown => size_of(axis),
-        };
-        let facts = self.inputs.iter().map(|input| &self[input].fact);
-        facts
-            .map(|fact| Fact::new(fact.dtype, fact.shape.iter().flatten().enumerate().map(&mut close)))
-            .collect()
+        Fact::closed(self.inputs.iter().map(|input| &self[input].fact), size_of)
     }
 
     /// The graph that figures speak of, with the same ids: an open first axis has size one.

@@ -231,6 +231,9 @@ fn unary(op: &mut Unary, a: &mut Attributes) {
             let mut approximate = String::from(if *tanh { "tanh" } else { "none" });
             a.field("approximate", &mut approximate, "none".into());
             *tanh = approximate == "tanh";
+            if !*tanh && approximate != "none" {
+                a.refuse("this value of attribute `approximate` is not supported".into());
+            }
         }
         _ => {}
     }
@@ -263,7 +266,7 @@ fn pool(op: &mut Pool, a: &mut Attributes) {
 fn resize(op: &mut Resize, a: &mut Attributes, opset: u32) {
     a.plain("mode", &mut op.mode);
     if opset < 11 {
-        *op = Resize::legacy(op.mode);
+        *op = Resize { shrinking_rounds_up: opset == 10, ..Resize::legacy(op.mode) };
         return;
     }
     a.plain("coordinate_transformation_mode", &mut op.coordinates);

@@ -33,6 +33,8 @@ pub struct Resize {
     pub axes: Vec<i64>,
     /// How `sizes` are adjusted to keep the aspect ratio.
     pub aspect: AspectPolicy,
+    /// Whether the nearest neighbour along a shrinking axis is the next one, as in opset 10 alone.
+    pub(crate) shrinking_rounds_up: bool,
 }
 
 macro_rules! choices {
@@ -92,6 +94,7 @@ impl Default for Resize {
             antialias: false,
             axes: Vec::new(),
             aspect: AspectPolicy::default(),
+            shrinking_rounds_up: false,
         }
     }
 }
@@ -104,6 +107,7 @@ impl Resize {
 
     pub(super) fn first_opset(&self) -> u32 {
         match self {
+            _ if self.shrinking_rounds_up => 10,
             _ if self.coordinates == Coordinates::HalfPixelSymmetric => 19,
             _ if self.antialias || !self.axes.is_empty() || self.aspect != AspectPolicy::Stretch => 18,
             _ if self.mode != Interpolation::Cubic && *self == Self::legacy(self.mode) => 7,
@@ -194,6 +198,9 @@ impl Resize {
         }
         let tap = |at: i64, weight| Tap { index: at.clamp(0, last) as usize, weight };
         let radius = match self.mode {
+            Interpolation::Nearest if self.shrinking_rounds_up && axis.scale < 1.0 => {
+                return vec![tap(position.ceil() as i64, 1.0)];
+            }
             Interpolation::Nearest => return vec![tap(self.rounding.apply(position) as i64, 1.0)],
             Interpolation::Linear => 1.0,
             Interpolation::Cubic => 2.0,

@@ -9,6 +9,8 @@ mod conv;
 mod copy;
 mod elementwise;
 mod generate;
+#[cfg(test)]
+mod goldens;
 mod index;
 mod lanes;
 mod layout;
@@ -24,6 +26,7 @@ mod support;
 mod window;
 
 pub(crate) use elementwise::unary_value;
+pub(crate) use number::read_f64s;
 pub(crate) use support::supports;
 
 use crate::ops::{Halt, Op, Operands, Reduction};

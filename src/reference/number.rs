@@ -183,6 +183,11 @@ pub(super) fn read<T: Number>(tensor: &Tensor, range: Range<usize>, values: &mut
     T::decode(tensor.dtype(), &bytes[range.start * width..range.end * width], values);
 }
 
+/// Replaces `values` with the elements in `range` of a tensor of numbers.
+pub(crate) fn read_f64s(tensor: &Tensor, range: Range<usize>, values: &mut Vec<f64>) {
+    read(tensor, range, values);
+}
+
 pub(super) fn load<T: Number>(tensor: &Tensor) -> Vec<T> {
     let mut values = Vec::new();
     T::decode(tensor.dtype(), tensor.bytes(), &mut values);

@@ -1,5 +1,6 @@
 //! What is known of a tensor before the graph runs.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -117,6 +118,22 @@ impl Fact {
     pub(crate) fn is_within_limits(&self) -> bool {
         let sizes: Vec<_> = self.shape.iter().flatten().map(|dim| dim.fixed().unwrap_or(1)).collect();
         sizes.len() <= crate::limits::RANK && element_count(&sizes).is_some()
+    }
+
+    /// Gives each open dimension the size `size_of(axis)`. Dimensions of one name get the size of the first.
+    pub(crate) fn closed<'a>(
+        facts: impl IntoIterator<Item = &'a Self>,
+        size_of: impl Fn(usize) -> usize,
+    ) -> Vec<Self> {
+        let mut chosen = HashMap::new();
+        let mut close = |(axis, dim): (usize, &Dim)| match dim {
+            Dim::Fixed(size) => *size,
+            Dim::Symbolic(_) => *chosen.entry(dim.clone()).or_insert_with(|| size_of(axis)),
+            Dim::Unknown => size_of(axis),
+        };
+        let closed =
+            |fact: &Self| Self::new(fact.dtype, fact.shape.iter().flatten().enumerate().map(&mut close));
+        facts.into_iter().map(closed).collect()
     }
 
     /// The type and shape alone.

@@ -1,1 +1,2 @@
 //! The integration tests, as one binary so that they link once.
+mod verify;

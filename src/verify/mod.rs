@@ -1,0 +1,116 @@
+//! Checks that two models compute the same, tensor by tensor.
+//!
+//! The tensors that both models name are checkpoints. The models advance side by side from one to the next,
+//! each stretch as a small graph of its own, so that only the live tensors and one stretch's packed weights
+//! are ever held.
+
+mod compare;
+mod interface;
+mod outcome;
+mod random;
+mod schedule;
+mod side;
+mod sizes;
+mod steps;
+mod trial;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use outcome::{Difference, Method, Unverified, Verification, VerifyError};
+pub(crate) use random::Sampler;
+
+use crate::graph::Graph;
+use crate::onnx::Model;
+use crate::tensor::{DType, Tensor};
+use trial::Plan;
+
+/// How to [`verify`].
+///
+/// ```
+/// use aidge_rs::{Tensor, VerifyOptions};
+/// let mut options = VerifyOptions::default();
+/// options.tolerance = Some(1e-3);
+/// options.inputs.push(("x".into(), Tensor::vector([1.0f32, -2.0])));
+/// ```
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct VerifyOptions {
+    /// The largest error, as a share of a tensor's largest value. By default 1e-4, or 5e-3 with float16.
+    pub tolerance: Option<f64>,
+    /// Values for some or all inputs, by name. The others are random.
+    pub inputs: Vec<(String, Tensor)>,
+    /// Compare only the outputs: for models made apart, whose inner tensors may share a name by chance.
+    pub outputs_only: bool,
+    /// Decides the random inputs.
+    pub seed: u64,
+    /// The bytes that tensors may take; by default what this machine has free.
+    pub memory_limit: Option<usize>,
+    /// Is told the share of the work that is done, from 0 to 1.
+    pub progress: Option<Arc<dyn Fn(f64) + Send + Sync>>,
+}
+
+impl fmt::Debug for VerifyOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("VerifyOptions")
+            .field("tolerance", &self.tolerance)
+            .field("inputs", &self.inputs)
+            .field("outputs_only", &self.outputs_only)
+            .field("seed", &self.seed)
+            .field("memory_limit", &self.memory_limit)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Runs both models on the same inputs, and compares their outputs and every other tensor that both name.
+///
+/// ```
+/// use aidge_rs::{Build, DType, Fact, Graph, Model, VerifyOptions, ops::Unary, verify};
+///
+/// let model_of = |op: Unary| -> Result<Model, aidge_rs::GraphError> {
+///     let mut graph = Graph::new(17);
+///     let x = graph.add_input("x", Fact::new(DType::F32, [1, 8]))?;
+///     let y = graph.add(op, &[x])?;
+///     graph.add_output("y", y)?;
+///     Ok(Model::new(graph))
+/// };
+/// let (relu, options) = (model_of(Unary::Relu)?, VerifyOptions::default());
+/// assert!(verify(&relu, &model_of(Unary::LeakyRelu { alpha: 0.0 })?, &options)?.is_verified());
+/// let difference = verify(&relu, &model_of(Unary::Abs)?, &options)?.difference.unwrap();
+/// assert_eq!(difference.tensor(), Some("y"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If the original cannot run on the inputs, or is too large to. That the models differ is no error.
+pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Result<Verification, VerifyError> {
+    let graphs = [original.graph(), other.graph()];
+    let mut verification =
+        Verification::new(options.tolerance.unwrap_or_else(|| default_tolerance(graphs[0])));
+    if let Some(why) = interface::mismatch(graphs) {
+        verification.difference = Some(Difference::Interface { why });
+        return Ok(verification);
+    }
+    let runs = sizes::runs(graphs, options)?;
+    let plan = Plan::new(graphs, steps::between(original, other, options.outputs_only));
+    let mut outputs = Vec::new();
+    for (run, sized) in runs.iter().enumerate() {
+        let report = |share: f64| {
+            options.progress.iter().for_each(|tell| tell((run as f64 + share) / runs.len() as f64))
+        };
+        let sampler = Sampler::new(sized, options.seed.wrapping_add(run as u64));
+        outputs.push(plan.run(sampler, &options.inputs, &mut verification, &report)?);
+        if verification.difference.is_some() {
+            return Ok(verification);
+        }
+    }
+    verification.constant_outputs = trial::constant_outputs(graphs[0], &outputs);
+    Ok(verification)
+}
+
+fn default_tolerance(graph: &Graph) -> f64 {
+    let varying = graph.varying();
+    let has_float16 =
+        graph.values().any(|value| varying.contains(value) && graph[value].fact().dtype == DType::F16);
+    if has_float16 { 5e-3 } else { 1e-4 }
+}

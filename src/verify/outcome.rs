@@ -1,0 +1,233 @@
+//! What verification found.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::graph::GraphError;
+
+/// The result of [`verify`](crate::verify). It displays as one sentence.
+///
+/// ```
+/// use aidge_rs::{Model, VerifyOptions, verify};
+/// let model = Model::load("models/upscaler.onnx")?;
+/// let verification = verify(&model, &model, &VerifyOptions::default())?;
+/// assert!(verification.is_verified(), "{verification}");
+/// assert_eq!(verification.runs, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// How the models were run.
+    pub method: Method,
+    /// The first difference, in the original's order. Nothing after it was compared.
+    pub difference: Option<Difference>,
+    /// The tensors that the models compute in different ways, of which at least one could not be run.
+    pub unverified: Vec<Unverified>,
+    /// The outputs that did not respond to the inputs, so that their agreement proves nothing.
+    pub constant_outputs: Vec<String>,
+    /// Over all tensors, as a share of each one's largest value; flipped roundings do not count.
+    pub largest_error: f64,
+    /// The largest error that was allowed.
+    pub tolerance: f64,
+    /// How many tensors agreed in the last run.
+    pub tensors: usize,
+    /// How many sets of inputs were tried.
+    pub runs: usize,
+}
+
+/// How much of the models ran in one piece.
+///
+/// ```
+/// use aidge_rs::{Method, Model, VerifyOptions, verify};
+/// let model = Model::load("models/mobilenet_int8.onnx")?;
+/// assert_eq!(verify(&model, &model, &VerifyOptions::default())?.method, Method::Stretches);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Method {
+    /// Both ran from their inputs to their outputs.
+    Whole,
+    /// Each stretch between quantised tensors began with the original's values, as a flipped rounding spreads.
+    Stretches,
+    /// Each region between operators that cannot be run was given random values in place of their results.
+    Regions,
+}
+
+/// The first thing in which two models differ. It displays as one sentence.
+///
+/// ```
+/// use aidge_rs::{Difference, Model, VerifyOptions, verify};
+/// let (a, b) = (Model::load("models/unet.onnx")?, Model::load("models/mobilenet.onnx")?);
+/// let difference = verify(&a, &b, &VerifyOptions::default())?.difference;
+/// assert!(matches!(difference, Some(Difference::Interface { .. })));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+#[non_exhaustive]
+pub enum Difference {
+    /// They do not take the same inputs, or do not give the same outputs.
+    #[non_exhaustive]
+    Interface {
+        /// What differs.
+        why: String,
+    },
+    /// The other model fails on a tensor, or gives it another type or shape.
+    #[non_exhaustive]
+    Tensor {
+        /// The tensor's name in the original.
+        tensor: String,
+        /// What became of it.
+        why: String,
+    },
+    /// Some elements of a tensor are too far apart.
+    #[non_exhaustive]
+    Elements {
+        /// The tensor's name in the original.
+        tensor: String,
+        /// The largest error, as a share of the tensor's largest value.
+        error: f64,
+        /// Where that error is.
+        index: Vec<usize>,
+        /// The original's element there, as text.
+        expected: String,
+        /// The other model's element there.
+        found: String,
+        /// How many elements are wrong.
+        count: usize,
+        /// The smallest box around them.
+        region: Vec<Range<usize>>,
+    },
+}
+
+/// A tensor that could not be compared. It displays as one sentence.
+///
+/// ```
+/// fn warn(verification: &aidge_rs::Verification) {
+///     verification.unverified.iter().for_each(|gap: &aidge_rs::Unverified| eprintln!("{gap}"));
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unverified {
+    /// The tensor's name in the original.
+    pub tensor: String,
+    /// What could not be run.
+    pub why: String,
+}
+
+/// Why two models could not be compared at all.
+///
+/// ```
+/// use aidge_rs::{Model, VerifyError, VerifyOptions, verify};
+/// let (model, mut options) = (Model::load("models/unet.onnx")?, VerifyOptions::default());
+/// options.memory_limit = Some(1000);
+/// assert!(matches!(verify(&model, &model, &options), Err(VerifyError::TooLarge { .. })));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum VerifyError {
+    #[error("running the original takes about {needed} bytes, but {available} are free; try a smaller input")]
+    TooLarge { needed: usize, available: usize },
+    #[error(transparent)]
+    Input(#[from] GraphError),
+    #[error("no size was found for input `{input}` ({why}); give one with --input-shape or --input")]
+    OpenShape { input: String, why: String },
+    #[error(
+        "the original fails before `{tensor}`: {why}; if it needs particular inputs, give them with --input"
+    )]
+    Original { tensor: String, why: String },
+}
+
+impl Verification {
+    pub(super) fn new(tolerance: f64) -> Self {
+        Self {
+            method: Method::Whole,
+            difference: None,
+            unverified: Vec::new(),
+            constant_outputs: Vec::new(),
+            largest_error: 0.0,
+            tolerance,
+            tensors: 0,
+            runs: 0,
+        }
+    }
+
+    /// Whether nothing differs, and everything that was rewritten could be compared.
+    pub fn is_verified(&self) -> bool {
+        self.difference.is_none() && self.unverified.is_empty()
+    }
+}
+
+impl Difference {
+    /// The original's name for the tensor that differs.
+    pub fn tensor(&self) -> Option<&str> {
+        match self {
+            Self::Interface { .. } => None,
+            Self::Tensor { tensor, .. } | Self::Elements { tensor, .. } => Some(tensor),
+        }
+    }
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(difference) = &self.difference {
+            return difference.fmt(f);
+        }
+        match (self.unverified.len(), self.method) {
+            (0, Method::Whole) => write!(f, "verified"),
+            (0, Method::Stretches) => write!(f, "verified stretch by stretch, between quantised tensors"),
+            (0, Method::Regions) => {
+                write!(f, "verified region by region, around operators that cannot be run")
+            }
+            (gaps, _) => {
+                write!(f, "{} could not be checked; for the rest", counted(gaps, "rewritten tensor"))
+            }
+        }?;
+        let (tensors, runs) = (counted(self.tensors, "tensor"), counted(self.runs, "run"));
+        write!(
+            f,
+            ": largest error {:.1e} (tolerance {:e}) over {tensors} and {runs}",
+            self.largest_error, self.tolerance
+        )
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Interface { why } => write!(f, "the models differ: {why}"),
+            Self::Tensor { tensor, why } => write!(f, "the models first differ in `{tensor}`: {why}"),
+            Self::Elements { tensor, error, index, expected, found, count, region } => {
+                write!(
+                    f,
+                    "the models first differ in `{tensor}`: at {index:?} it is {found}, not {expected}"
+                )?;
+                if error.is_finite() {
+                    write!(f, ", off by {error:.1e} of its largest value")?;
+                }
+                if *count > 1 {
+                    write!(f, "; {count} elements within {region:?} are wrong")?;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Unverified {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` could not be checked: {}", self.tensor, self.why)
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

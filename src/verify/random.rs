@@ -1,0 +1,92 @@
+//! Seeded random values that suit the tensors they are drawn for.
+
+use std::collections::HashMap;
+
+use half::f16;
+
+use crate::graph::{Graph, Node, ValueId};
+use crate::ops::{Op, axis_index};
+use crate::tensor::{DType, Dim, Fact, Tensor, element_count};
+
+/// For an axis of which nothing at all is known.
+const ANY_SIZE: usize = 8;
+
+/// Draws values for the tensors of a graph whose inputs have fixed shapes.
+pub(crate) struct Sampler<'a> {
+    graph: &'a Graph,
+    random: fastrand::Rng,
+    /// For each integer tensor that leads to indices, the size of the shortest axis that they index.
+    index_bounds: HashMap<ValueId, usize>,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(graph: &'a Graph, seed: u64) -> Self {
+        Self { graph, random: fastrand::Rng::with_seed(seed), index_bounds: index_bounds(graph) }
+    }
+
+    /// Random elements for `value`; `None` if its type is not a number's, or its shape is unknown.
+    /// What its fact leaves open is taken from `like`.
+    pub fn draw(&mut self, value: ValueId, like: Option<&(DType, Vec<usize>)>) -> Option<Tensor> {
+        let (dtype, shape) = completed(self.graph[value].fact(), like)?;
+        let (count, random) = (element_count(&shape)?, &mut self.random);
+        // Bell-shaped around zero, with a deviation of one.
+        let mut real = || (random.f32() - random.f32()) * 6f32.sqrt();
+        let range = match (dtype, self.index_bounds.get(&value)) {
+            (DType::F16, _) => {
+                return Tensor::new(shape, (0..count).map(|_| f16::from_f32(real())).collect()).ok();
+            }
+            (DType::F32, _) => return Tensor::new(shape, (0..count).map(|_| real()).collect()).ok(),
+            (DType::F64, _) => {
+                return Tensor::new(shape, (0..count).map(|_| f64::from(real())).collect()).ok();
+            }
+            (_, Some(&bound)) => 0..bound.clamp(1, 1 << (dtype.bits().min(32) - 1)) as i64,
+            (DType::Bool, _) => 0..2,
+            (DType::I8 | DType::U8, _) => 0..256,
+            (DType::I16 | DType::I32 | DType::I64, _) => -100..100,
+            _ => 0..100,
+        };
+        Tensor::from_i64s(dtype, shape, (0..count).map(|_| random.i64(range.clone())).collect()).ok()
+    }
+}
+
+/// Most operators that cannot be run give something like their first operand, so that is the best guess.
+fn completed(fact: &Fact, like: Option<&(DType, Vec<usize>)>) -> Option<(DType, Vec<usize>)> {
+    let dtype = if fact.dtype == DType::Unknown { like?.0 } else { fact.dtype };
+    let Some(dims) = fact.shape() else { return Some((dtype, like?.1.clone())) };
+    let sizes = like.map(|like| &like.1).filter(|sizes| sizes.len() == dims.len());
+    let size =
+        |(axis, dim): (usize, &Dim)| dim.fixed().or(sizes.map(|sizes| sizes[axis])).unwrap_or(ANY_SIZE);
+    Some((dtype, dims.iter().enumerate().map(size).collect()))
+}
+
+/// Passes each bound back from the node that indexes, through whatever computes integers from integers.
+fn index_bounds(graph: &Graph) -> HashMap<ValueId, usize> {
+    let mut bounds = HashMap::<ValueId, usize>::new();
+    for node in graph.nodes().rev().map(|node| &graph[node]).filter(|node| !node.op.reads_only_shape()) {
+        let inherited = node.outputs().filter_map(|value| bounds.get(&value).copied()).min();
+        let own = indexed_size(graph, node);
+        for (port, value) in
+            node.reads().enumerate().filter(|&(_, value)| graph[value].fact().dtype.is_integer())
+        {
+            if let Some(bound) = own.filter(|_| port == 1).or(inherited) {
+                bounds.entry(value).and_modify(|known| *known = bound.min(*known)).or_insert(bound);
+            }
+        }
+    }
+    bounds
+}
+
+/// The size of the shortest axis that the second input of `node` indexes; one if that is unknown.
+fn indexed_size(graph: &Graph, node: &Node) -> Option<usize> {
+    let (data, indices) = (graph[node.input(0)?].fact(), graph[node.input(1)?].fact());
+    let tuple = |first: usize| Some(first..first + indices.shape()?.last()?.fixed()?);
+    let axes = match node.op {
+        Op::Gather { axis } | Op::GatherElements { axis } | Op::ScatterElements { axis, .. } => {
+            data.rank().and_then(|rank| axis_index(axis, rank).ok()).map(|axis| axis..axis + 1)
+        }
+        Op::GatherND { batch_dims } => tuple(batch_dims),
+        Op::ScatterND { .. } => tuple(0),
+        _ => return None,
+    };
+    Some(axes.and_then(|axes| axes.map(|axis| data.size(axis)).min()?).unwrap_or(1))
+}
