@@ -17,3 +17,6 @@ pub(crate) const NESTING: usize = 24;
 
 /// Most slices of one tensor.
 pub(crate) const SLICES: usize = 65_536;
+
+/// Most targets or classes of one tree ensemble.
+pub(crate) const TARGETS: usize = 1 << 20;

@@ -51,7 +51,7 @@ fn fold(op: &Op, inputs: &Operands, facts: &[Fact], folding: Folding) -> Option<
     match op {
         Op::Constant(value) => return Some(vec![value.clone().into()]),
         Op::Identity => return Some(vec![inputs.get(0)?.clone()]),
-        Op::DequantizeLinear(_) | Op::Opaque(_) | Op::If => return None,
+        Op::DequantizeLinear(_) | Op::ZipMap { .. } | Op::Opaque(_) | Op::If => return None,
         _ => {}
     }
     let tensors = inputs.0.iter().map(|input| input.map_or(Some(None), |fact| fact.constant().map(Some)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::operators::lacks_roi;
 use super::tensors::tensor_from_sparse;
-use super::{LoadFault, read_op, scope, tensor_from_proto, types};
+use super::{LoadFault, ensemble, read_op, scope, tensor_from_proto, types};
 use crate::graph::{Build, Graph, GraphError, Node, Stored, ValueId};
 use crate::ops::Op;
 use crate::schema::{GraphProto, NodeProto};
@@ -92,7 +92,11 @@ pub(crate) fn import_node<B: Build>(
     let captures: Vec<_> = captured.iter().map(|name| resolve(name)).collect::<Result<_, _>>()?;
 
     let dtype = inputs.first().copied().flatten().map_or(DType::Unknown, |input| target.fact(input).dtype);
-    let (op, held) = read_op(source, opset, dtype);
+    let malformed = |why| GraphError::InvalidNode { node: label().into(), op: source.op_type().into(), why };
+    let (op, held) = match ensemble::read(source) {
+        Some(op) => (op.map_err(malformed)?, Vec::new()),
+        None => read_op(source, opset, dtype),
+    };
     if lacks_roi(&op, opset) && inputs.len() > 1 {
         inputs.insert(1, None);
     }

@@ -1,6 +1,7 @@
 //! ONNX in and out. The differences between opsets end here.
 
 mod attributes;
+mod ensemble;
 mod error;
 mod export;
 mod external;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::attributes::{Attributes, Field};
+use super::ensemble;
 use super::tensors::tensor_from_sparse;
 use crate::ops::{Binary, Conv, Held, Op, Opaque, Pool, Quantization, Resize, Unary, Window};
 use crate::schema::{AttributeProto, NodeProto};
@@ -206,6 +207,8 @@ fn describe(op: &mut Op, a: &mut Attributes, opset: u32) {
 
         Op::QuantizeLinear(op) | Op::DequantizeLinear(op) => quantization(op, a),
         Op::Quantized(inner) => quantized(inner, a, opset),
+        Op::Ensemble(op) => ensemble::write(op, a),
+        Op::ZipMap { labels } => ensemble::labels(labels, a),
         Op::If => ["then_branch", "else_branch"].into_iter().for_each(|name| a.ignore(name)),
         _ => {}
     }

@@ -1,7 +1,7 @@
 //! The types and shapes of an operator's outputs. Inference is also where operands are validated.
 
 use super::{Halt, Inferred, Op, Operands, QuantizedPorts, ensure};
-use super::{elementwise, generate, index, layout, matmul, norm, pool, quantize, reduce, slice};
+use super::{elementwise, ensemble, generate, index, layout, matmul, norm, pool, quantize, reduce, slice};
 use crate::tensor::{DType, Dim, Fact};
 
 impl Op {
@@ -51,6 +51,7 @@ impl Op {
             Self::DequantizeLinear(op) => vec![op.dequantized_dtype(inputs)?],
             Self::DynamicQuantizeLinear => vec![DType::U8, DType::F32, DType::U8],
             Self::Quantized(inner) => vec![quantize::quantized_dtype(inner, inputs)?],
+            Self::Ensemble(op) => op.dtypes(inputs)?,
             Self::If | Self::Opaque(_) => vec![DType::Unknown; outputs],
             _ => vec![first()?],
         };
@@ -133,6 +134,8 @@ impl Op {
                 return inner
                     .shapes(&QuantizedPorts::of(inner, inputs.count()).inner_operands(inputs), outputs);
             }
+            Self::Ensemble(op) => return op.shapes(inputs),
+            Self::ZipMap { labels } => ensemble::zip_map(inputs, labels),
             Self::If | Self::Opaque(_) => Err(Halt::Undetermined),
         }?;
         Ok(vec![shape; outputs])

@@ -12,6 +12,7 @@
 mod conv;
 mod cost;
 mod elementwise;
+pub(crate) mod ensemble;
 mod generate;
 mod index;
 mod infer;
@@ -31,6 +32,7 @@ mod window;
 
 pub use conv::{Conv, ConvTranspose};
 pub use elementwise::{Binary, Unary, Variadic};
+pub use ensemble::Ensemble;
 pub use index::ScatterReduction;
 pub use layout::BlockOrder;
 pub(crate) use layout::permutation;
@@ -221,6 +223,13 @@ pub enum Op {
     /// QLinearConv, QLinearMatMul, and onnxruntime's QGemm, QLinearAdd and their like.
     #[strum(disabled)]
     Quantized(Box<Op>),
+
+    #[strum(disabled)]
+    Ensemble(Ensemble),
+    /// Its result, a sequence of maps from label to score, counts as a float32 tensor of rows by classes.
+    ZipMap {
+        labels: Tensor,
+    },
 
     /// The node holds the two branches.
     If,

@@ -1,5 +1,6 @@
 //! Operators' ONNX names and domains.
 
+use super::ensemble::ML_DOMAIN;
 use super::{Op, Reduce};
 
 /// A name that no operator or attribute value has.
@@ -41,6 +42,7 @@ impl Op {
             Self::Variadic(op) => op.into(),
             Self::Reduce(op) => op.kind.into(),
             Self::Quantized(inner) => inner.quantized_form().map_or("Quantized", |(_, name)| name),
+            Self::Ensemble(op) => op.name(),
             Self::Opaque(op) => op.name(),
             other => other.into(),
         }
@@ -50,6 +52,7 @@ impl Op {
     pub fn domain(&self) -> &str {
         match self {
             Self::Quantized(inner) => inner.quantized_form().map_or("", |(domain, _)| domain),
+            Self::Ensemble(_) | Self::ZipMap { .. } => ML_DOMAIN,
             Self::Opaque(op) => op.domain(),
             _ => "",
         }

@@ -8,6 +8,7 @@ mod call;
 mod conv;
 mod copy;
 mod elementwise;
+mod ensemble;
 mod generate;
 #[cfg(test)]
 mod goldens;
@@ -88,6 +89,7 @@ fn all_results(op: &Op, call: &Call) -> Evaluated<Vec<Tensor>> {
         Op::TopK { axis, largest, .. } => widened!(call.dtype(), reduce::top_k(call, *axis, *largest)),
         Op::Split { axis } => layout::split(call, *axis),
         Op::DynamicQuantizeLinear => quantize::dynamic(call),
+        Op::Ensemble(ensemble) => ensemble::predict(call, ensemble),
         _ => Ok(vec![only_result(op, call)?]),
     }
 }
@@ -96,6 +98,7 @@ fn only_result(op: &Op, call: &Call) -> Evaluated {
     let first = call.optional(0).map_or(DType::Unknown, Tensor::dtype);
     match op {
         _ if op.is_reshape() => Ok(call.input(0)?.reshaped(call.shape().to_vec())?),
+        Op::ZipMap { .. } => Ok(call.input(0)?.reshaped(call.shape().to_vec())?),
         Op::Unary(op) => elementwise::unary(call, *op),
         Op::Binary(op) => elementwise::binary(call, *op),
         Op::Variadic(op) => widened!(first, elementwise::variadic(call, *op)),

@@ -1,0 +1,27 @@
+//! Tree ensembles, one row and one node at a time.
+
+use super::number::{load, store};
+use super::{Call, Evaluated, apply};
+use crate::ops::{Ensemble, Op};
+use crate::tensor::Tensor;
+
+/// A classifier's labels, and the scores.
+pub(super) fn predict(call: &Call, ensemble: &Ensemble) -> Evaluated<Vec<Tensor>> {
+    let (input, scoring, rows) = (call.input(0)?, &ensemble.scoring, call.shape()[0]);
+    let round = Ensemble::rounding(input.dtype());
+    let features: Vec<_> = load::<f64>(input).into_iter().map(round).collect();
+    let (mut classes, mut scores) = (Vec::new(), vec![0.0; rows * scoring.targets]);
+    for (row, scores) in scores.chunks_mut(scoring.targets).enumerate() {
+        let mut tallies = vec![None; scoring.targets];
+        for vote in ensemble.forest.votes_for(&features[row * (features.len() / rows)..]) {
+            tallies[vote.target] = scoring.aggregate.add(tallies[vote.target], vote.weight, round);
+        }
+        classes.push(scoring.finish(&mut tallies, scores, round) as i64);
+    }
+    let classes = Tensor::vector(classes);
+    let labels =
+        ensemble.labels().map(|labels| apply(&Op::Gather { axis: 0 }, &[Some(labels), Some(&classes)]));
+    let scores =
+        call.results.get(usize::from(labels.is_some())).map(|(dtype, shape)| store(*dtype, shape, &scores));
+    labels.into_iter().chain(scores).collect()
+}
