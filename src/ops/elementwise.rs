@@ -10,6 +10,7 @@ use crate::tensor::{DType, Dim, broadcast_shapes, show_shape};
 /// assert_eq!(Op::from(Unary::LeakyRelu { alpha: 0.1 }).name(), "LeakyRelu");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
@@ -73,6 +74,7 @@ pub enum Unary {
 /// assert_eq!(Op::from(Binary::Mul).name(), "Mul");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
@@ -101,6 +103,7 @@ pub enum Binary {
 /// assert_eq!(Op::from(Variadic::Max).name(), "Max");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]

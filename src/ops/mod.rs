@@ -63,6 +63,7 @@ use name::UnknownName;
 /// assert_eq!(Op::from(Binary::Add).name(), "Add");
 /// ```
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]

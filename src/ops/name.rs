@@ -75,3 +75,27 @@ impl Op {
         QUANTIZED.iter().find(|form| form.0 == self.name()).map(|form| (form.1, form.2))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use strum::VariantNames;
+
+    use super::*;
+    use crate::ops::{Binary, Reduction, Unary, Variadic};
+
+    #[test]
+    fn the_manual_lists_every_typed_operator_and_no_other() {
+        let manual = include_str!("../../docs/operators.md");
+        let section = manual.split("\n## ").find(|section| section.starts_with("Typed operators")).unwrap();
+        let listed: BTreeSet<_> = section.split('`').skip(1).step_by(2).collect();
+        let families =
+            [Op::VARIANTS, Unary::VARIANTS, Binary::VARIANTS, Variadic::VARIANTS, Reduction::VARIANTS];
+        let is_typed =
+            |name: &&str| ["", "ai.onnx.ml"].iter().any(|domain| Op::blank(domain, name).is_some());
+        let plain = families.concat().into_iter().filter(is_typed);
+        let typed: BTreeSet<_> = plain.chain(QUANTIZED.map(|form| form.2)).chain(["Upsample"]).collect();
+        assert_eq!(Vec::from_iter(listed.symmetric_difference(&typed)), [&""; 0]);
+    }
+}

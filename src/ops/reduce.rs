@@ -11,6 +11,7 @@ use crate::tensor::Dim;
 /// assert_eq!(Op::from(Reduce::new(Reduction::Mean)).name(), "ReduceMean");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
