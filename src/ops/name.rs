@@ -95,7 +95,8 @@ mod tests {
         let is_typed =
             |name: &&str| ["", "ai.onnx.ml"].iter().any(|domain| Op::blank(domain, name).is_some());
         let plain = families.concat().into_iter().filter(is_typed);
-        let typed: BTreeSet<_> = plain.chain(QUANTIZED.map(|form| form.2)).chain(["Upsample"]).collect();
+        let forms = ["Upsample", "TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"];
+        let typed: BTreeSet<_> = plain.chain(QUANTIZED.map(|form| form.2)).chain(forms).collect();
         assert_eq!(Vec::from_iter(listed.symmetric_difference(&typed)), [&""; 0]);
     }
 }
