@@ -2,3 +2,6 @@
 
 pub(crate) mod epilogue;
 pub(crate) mod geometry;
+pub(crate) mod program;
+pub(crate) mod step;
+pub(crate) mod walk;

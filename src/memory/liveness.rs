@@ -6,6 +6,8 @@
 //! - DequantizeLinear, an operator and QuantizeLinear count as one operator between 8-bit tensors.
 //! - Everything else copies, Slice and Concat too.
 
+use std::ops::Range;
+
 use crate::graph::{Graph, NodeId, ValueId};
 use crate::ops::{Binary, Op, Unary, Variadic};
 
@@ -84,7 +86,8 @@ impl Timeline {
             buffers[index].values.push(value);
             (buffers[index].last, buffer_of[value.index()]) = (last, Some(index));
         }
-        let usage = usage(&buffers, end + 1);
+        let usage =
+            usage(buffers.iter().map(|buffer| (buffer.first..buffer.last + 1, buffer.bytes)), end + 1);
         Self { steps, buffers, usage }
     }
 
@@ -104,11 +107,12 @@ impl Timeline {
     }
 }
 
-fn usage(buffers: &[Buffer], steps: usize) -> Vec<usize> {
+/// The bytes in use at each step, given the steps and the size of each buffer.
+pub(crate) fn usage(lives: impl Iterator<Item = (Range<usize>, usize)>, steps: usize) -> Vec<usize> {
     let mut changes = vec![0i128; steps + 1];
-    for buffer in buffers {
-        changes[buffer.first] += buffer.bytes as i128;
-        changes[buffer.last + 1] -= buffer.bytes as i128;
+    for (life, bytes) in lives {
+        changes[life.start] += bytes as i128;
+        changes[life.end] -= bytes as i128;
     }
     let running = changes[..steps].iter().scan(0, |total, change| {
         *total += change;
