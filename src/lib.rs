@@ -1,6 +1,8 @@
 //! Transforms deep-learning graphs.
 #![allow(dead_code, unused_imports)]
 
+mod cli;
+
 mod files;
 
 mod graph;
@@ -21,6 +23,8 @@ pub mod recipes;
 
 mod reference;
 
+mod report;
+
 pub mod rewrite;
 
 mod schema;
@@ -31,8 +35,9 @@ mod tensor;
 
 mod verify;
 
+pub use cli::run_command_line;
 pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Value, ValueId};
 pub use memory::{Cost, Io};
-pub use onnx::{LoadError, LoadFault, Model, SaveError};
+pub use onnx::{InlineError, LoadError, LoadFault, Model, SaveError};
 pub use tensor::{DType, Dim, Element, Fact, Symbolic, Tensor, TensorError};
 pub use verify::{Difference, Method, Unverified, Verification, VerifyError, VerifyOptions, verify};

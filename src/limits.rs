@@ -20,3 +20,10 @@ pub(crate) const SLICES: usize = 65_536;
 
 /// Most targets or classes of one tree ensemble.
 pub(crate) const TARGETS: usize = 1 << 20;
+
+/// Most threads.
+pub(crate) const THREADS: usize = 1024;
+
+/// Deepest nesting, and most operators, names and constants, of one pattern.
+pub(crate) const PATTERN_NESTING: usize = 64;
+pub(crate) const PATTERN_TERMS: usize = 1024;

@@ -207,6 +207,12 @@ impl Graph {
         self.names.is_taken(name)
     }
 
+    /// Makes names, from hints, that neither the graph nor an earlier call has.
+    pub(crate) fn name_maker(&self) -> impl FnMut(&str) -> String + use<> {
+        let mut names = self.names.clone();
+        move |hint| names.fresh(&hint.into()).to_string()
+    }
+
     fn define(&mut self, name: &str, fact: Fact, origin: Origin) -> Result<ValueId, GraphError> {
         if self.find_value(name).is_some() {
             return Err(GraphError::DuplicateName(name.into()));

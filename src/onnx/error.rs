@@ -51,11 +51,22 @@ pub enum LoadFault {
     Undefined { reader: String, tensor: String },
     #[error("the graph has a cycle through tensor `{0}`")]
     Cycle(String),
-    #[error("its subgraphs nest deeper than the limit of {}", crate::limits::NESTING)]
+    #[error("its subgraphs or functions nest deeper than the limit of {}", crate::limits::NESTING)]
     TooDeep,
     #[error(transparent)]
     Graph(#[from] GraphError),
 }
+
+/// Local functions whose bodies do not make a valid graph, or that call themselves.
+///
+/// ```
+/// let model = aidge_rs::Model::new(aidge_rs::Graph::new(17));
+/// let inlined: Result<_, aidge_rs::InlineError> = model.inlined();
+/// assert!(inlined.is_ok());
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot inline the model's functions: {0}")]
+pub struct InlineError(pub(super) String);
 
 /// A file that cannot be written. Whatever was there before is still whole.
 ///

@@ -5,6 +5,7 @@ mod ensemble;
 mod error;
 mod export;
 mod external;
+mod functions;
 mod import;
 mod model;
 mod operators;
@@ -12,8 +13,9 @@ mod scope;
 mod tensors;
 mod types;
 
-pub use error::{LoadError, LoadFault, SaveError};
+pub use error::{InlineError, LoadError, LoadFault, SaveError};
 pub(crate) use export::node_to_proto;
+pub(crate) use functions::Functions;
 pub(crate) use import::import_node;
 pub use model::Model;
 pub(crate) use operators::{read_op, write_op};

@@ -1,5 +1,6 @@
 //! A graph together with everything else that its file holds.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::operators::NEWEST_OPSET;
-use super::{LoadError, LoadFault, SaveError, export, external, import};
+use super::{Functions, InlineError, LoadError, LoadFault, SaveError, export, external, import};
 use crate::files::{Staged, write_atomically};
 use crate::graph::Graph;
 use crate::schema::{FunctionProto, GraphProto, ModelProto, OperatorSetIdProto, canonical_domain};
@@ -108,6 +109,42 @@ impl Model {
             false => self.save_with_data(&proto, path),
         };
         saved.map_err(|cause| SaveError { path: path.into(), cause })
+    }
+
+    /// The model with each call of a local function replaced by the function's nodes. Such a call is opaque,
+    /// so this is the model to run or to measure.
+    ///
+    /// # Errors
+    /// If a function calls itself, or its nodes do not suit a call's inputs.
+    pub fn inlined(&self) -> Result<Cow<'_, Self>, InlineError> {
+        match self.functions() {
+            [] => Ok(Cow::Borrowed(self)),
+            _ => self.without_functions().map(Cow::Owned).map_err(|fault| InlineError(fault.to_string())),
+        }
+    }
+
+    fn without_functions(&self) -> Result<Self, LoadFault> {
+        let mut envelope = self.to_proto();
+        let functions = std::mem::take(&mut envelope.functions);
+        for import in functions.iter().flat_map(|function| &function.opset_import) {
+            let is_same = |known: &OperatorSetIdProto| {
+                canonical_domain(known.domain()) == canonical_domain(import.domain())
+            };
+            if !envelope.opset_import.iter().any(is_same) {
+                envelope.opset_import.push(import.clone());
+            }
+        }
+        let (opset, overridable) = (standard_opset(&envelope)?, envelope.ir_version() >= 4);
+        let proto = envelope.graph.get_or_insert_default();
+        Functions::new(&functions).inline(proto, &mut self.graph.name_maker())?;
+        let graph = import::import_graph(proto, opset, overridable)?;
+        Ok(Self {
+            graph,
+            envelope,
+            read_revision: None,
+            path: self.path.clone(),
+            data_files: self.data_files.clone(),
+        })
     }
 
     pub(crate) fn ir_version(&self) -> i64 {

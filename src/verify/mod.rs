@@ -84,6 +84,7 @@ impl fmt::Debug for VerifyOptions {
 /// # Errors
 /// If the original cannot run on the inputs, or is too large to. That the models differ is no error.
 pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Result<Verification, VerifyError> {
+    let (original, other) = (&*original.inlined()?, &*other.inlined()?);
     let graphs = [original.graph(), other.graph()];
     let mut verification =
         Verification::new(options.tolerance.unwrap_or_else(|| default_tolerance(graphs[0])));

@@ -138,6 +138,8 @@ pub enum VerifyError {
     TooLarge { needed: usize, available: usize },
     #[error(transparent)]
     Input(#[from] GraphError),
+    #[error(transparent)]
+    Functions(#[from] crate::onnx::InlineError),
     #[error("no size was found for input `{input}` ({why}); give one with --input-shape or --input")]
     OpenShape { input: String, why: String },
     #[error(

@@ -1,0 +1,176 @@
+//! NumPy's `.npy` and `.npz` files. Elements go straight between the file and the tensor.
+
+use std::io::{self, Read, Seek, Write};
+
+use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::Result;
+use crate::ops::Op;
+use crate::reference;
+use crate::tensor::{DType, Tensor, element_count, show_shape};
+
+const TYPES: [(DType, TypeChar); 12] = {
+    use {DType::*, TypeChar::*};
+    [
+        (DType::Bool, TypeChar::Bool),
+        (I8, Int),
+        (I16, Int),
+        (I32, Int),
+        (I64, Int),
+        (U8, Uint),
+        (U16, Uint),
+        (U32, Uint),
+        (U64, Uint),
+        (F16, Float),
+        (F32, Float),
+        (F64, Float),
+    ]
+};
+
+/// NumPy keeps text as UTF-32, padded with zeros.
+const CHARACTER_BYTES: usize = 4;
+
+pub(super) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
+    let header = NpyHeader::from_reader(&mut *file)?;
+    let unsupported = || format!("its element type {} is not supported", header.dtype().descr());
+    let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
+    let (width, is_text) = (kind.num_bytes().unwrap_or(0), kind.type_char() == TypeChar::UnicodeStr);
+    let number = TYPES.iter().find(|row| (row.1, row.0.bytes_for(1)) == (kind.type_char(), width));
+    let dtype = number
+        .map(|row| row.0)
+        .or((is_text && width > 0).then_some(DType::String))
+        .ok_or_else(unsupported)?;
+
+    let mut shape: Vec<_> = header.shape().iter().map(|&size| size as usize).collect();
+    let mut bytes = read_elements(file, &shape, width)?;
+    if kind.endianness() == Endianness::Big {
+        bytes.chunks_exact_mut(if is_text { CHARACTER_BYTES } else { width }).for_each(<[u8]>::reverse);
+    }
+    let is_transposed = header.order() == Order::Fortran;
+    if is_transposed {
+        shape.reverse();
+    }
+    let tensor = match dtype {
+        DType::String => Tensor::from_strings(shape, bytes.chunks(width).map(decode_text).collect())?,
+        _ => Tensor::from_bytes(dtype, shape, bytes.into())?,
+    };
+    match is_transposed {
+        true => Ok(reference::evaluate(&Op::Transpose { perm: Vec::new() }, &[Some(&tensor)], 1)?.remove(0)),
+        false => Ok(tensor),
+    }
+}
+
+pub(super) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
+    let mut archive = ZipArchive::new(file)?;
+    let names: Vec<_> =
+        archive.file_names().map(|name| name.map(String::from)).collect::<zip::result::ZipResult<_>>()?;
+    let read = |(index, name): (usize, &String)| {
+        let name = name.strip_suffix(".npy").unwrap_or(name);
+        let mut entry = archive.by_index(index)?;
+        // The checksum is compared at the end of the entry.
+        let tensor = read_npy(&mut entry)
+            .and_then(|tensor| Ok(io::copy(&mut entry, &mut io::sink()).map(|_| tensor)?));
+        Ok((name.to_owned(), tensor.map_err(|error| format!("array `{name}`: {error}"))?))
+    };
+    names.iter().enumerate().map(read).collect()
+}
+
+pub(super) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+    let (descriptor, bytes) = match tensor.strings() {
+        Some(strings) => {
+            let width = strings.iter().map(|text| text.chars().count()).fold(1, usize::max);
+            (format!("<U{width}"), strings.iter().flat_map(|text| encode_text(text, width)).collect())
+        }
+        None => {
+            let dtype = tensor.dtype();
+            let kind = TYPES.iter().find(|row| row.0 == dtype).map(|row| row.1.to_str());
+            let kind = kind.ok_or_else(|| io::Error::other(format!("NumPy has no type for {dtype}")))?;
+            (format!("<{kind}{}", dtype.bytes_for(1)), tensor.bytes().clone())
+        }
+    };
+    let dtype = npyz::DType::Plain(descriptor.parse::<TypeStr>().map_err(io::Error::other)?);
+    let shape: Vec<_> = tensor.shape().iter().map(|&size| size as u64).collect();
+    WriteOptions::new_header_only()
+        .dtype(dtype)
+        .shape(&shape)
+        .writer(file)
+        .write_header_only()?
+        .write_all(&bytes)
+}
+
+pub(super) fn write_npz(file: impl Write + Seek, arrays: &[(&str, &Tensor)]) -> io::Result<()> {
+    let mut archive = ZipWriter::new(file);
+    for (name, tensor) in arrays {
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        archive.start_file(format!("{name}.npy"), options.large_file(tensor.bytes().len() >= 1 << 31))?;
+        write_npy(&mut archive, tensor)?;
+    }
+    Ok(archive.finish().map(drop)?)
+}
+
+/// A header may claim any size, so only the pages that the file really fills are touched.
+fn read_elements(file: &mut dyn Read, shape: &[usize], width: usize) -> Result<Vec<u8>> {
+    let too_large = || format!("its shape {} is too large for this machine's memory", show_shape(shape));
+    let needed = element_count(shape).and_then(|count| count.checked_mul(width)).ok_or_else(too_large)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(needed).map_err(|_| too_large())?;
+    match file.take(needed as u64).read_to_end(&mut bytes)? {
+        found if found < needed => {
+            Err(format!("it is truncated: it has {found} of {needed} bytes of data").into())
+        }
+        _ => Ok(bytes),
+    }
+}
+
+fn decode_text(bytes: &[u8]) -> String {
+    let codes = bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(|&code| u32::from_le_bytes(code));
+    let text: String =
+        codes.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
+    text.trim_end_matches('\0').into()
+}
+
+fn encode_text(text: &str, width: usize) -> impl Iterator<Item = u8> {
+    text.chars().map(u32::from).chain(std::iter::repeat(0)).take(width).flat_map(u32::to_le_bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use super::*;
+
+    fn npy(descriptor: &str, fortran: &str, shape: &str, data: &[u8]) -> Result<Tensor> {
+        let header = format!("{{'descr': '{descriptor}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+        read_npy(
+            &mut &[b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()[..],
+        )
+    }
+
+    #[test]
+    fn byte_order_and_fortran_order_are_undone() {
+        let columns = [0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0];
+        let expected = Tensor::new([2, 3], vec![1i16, 2, 3, 4, 5, 256]).unwrap();
+        assert_eq!(npy(">i2", "True", "(2, 3)", &columns).unwrap(), expected);
+    }
+
+    #[test]
+    fn damage_is_named() {
+        let why = |result: Result<Tensor>| result.unwrap_err().to_string();
+        assert!(why(npy("<f4", "False", "(3,)", &[0; 8])).contains("8 of 12 bytes"));
+        assert!(why(npy("<f4", "False", "(4000000, 4000000)", &[])).contains("too large"));
+        assert!(why(npy("|O", "False", "(1,)", &[])).contains("not supported"));
+    }
+
+    #[test]
+    fn an_archive_keeps_exact_names_and_every_type() {
+        let labels = Tensor::from_strings(vec![2], vec!["é".into(), "long".into()]).unwrap();
+        let (scalar, empty) =
+            (Tensor::scalar(half::f16::ONE), Tensor::new([0, 2], Vec::<bool>::new()).unwrap());
+        let arrays = [("/a/../b:0", &labels), ("c.npy", &scalar), ("größe", &empty)];
+        let mut file = Cursor::new(Vec::new());
+        write_npz(&mut file, &arrays).unwrap();
+        assert_eq!(read_npz(file).unwrap(), arrays.map(|(name, tensor)| (name.to_owned(), tensor.clone())));
+    }
+}

@@ -1,0 +1,145 @@
+//! What every rewriting command does: load, rewrite, verify, save, and report.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::{Console, Failure, No, Result, blame, check, load};
+use crate::files::folder_of;
+use crate::memory::{Cost, Io};
+use crate::onnx::Model;
+use crate::report::{Figures, RewriteSummary};
+use crate::rewrite::{Outcome, Pipeline, RewriteError, Stop};
+use crate::verify::{Verification, VerifyOptions};
+
+#[derive(Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// The ONNX model to rewrite
+    model: PathBuf,
+
+    /// Where to write the result [default: beside the model, with a word added to its name]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Do not check that the results are unchanged
+    #[arg(long)]
+    no_verify: bool,
+
+    #[command(flatten)]
+    load: load::Options,
+
+    #[command(flatten)]
+    check: check::Options,
+}
+
+/// What is particular to one rewriting command.
+pub(super) struct Job {
+    pipeline: Pipeline,
+    /// Goes into the default name of the output: `model.tiled.onnx`.
+    suffix: String,
+    pub io: Io,
+    /// Further lines for the summary.
+    pub notes: Vec<String>,
+}
+
+impl Job {
+    pub fn new(pipeline: Pipeline, suffix: &str) -> Self {
+        Self { pipeline, suffix: suffix.into(), io: Io::Counted, notes: Vec::new() }
+    }
+}
+
+impl Options {
+    pub fn run(self, job: Job, console: &Console) -> Result {
+        let output = self.output.clone().unwrap_or_else(|| default_output(&self.model, &job.suffix));
+        let original = self.load.load(&self.model, console)?;
+        check_destination(&output)?;
+        load::hint_at_defaults(original.graph(), console);
+        let options = self.check.read(original.graph(), console)?;
+
+        let mut model = original.clone();
+        let outcome = apply(&job.pipeline, &mut model, console)?;
+        let is_untouched =
+            outcome.changes.is_empty() && model.graph().revision() == original.graph().revision();
+        let verification = match self.no_verify || is_untouched {
+            true => None,
+            false => Some(verified(&original, &model, &job.pipeline, &outcome, &options, console)?),
+        };
+        let (before, after) = (figures(&original, job.io)?, figures(&model, job.io)?);
+        let saving = console.spinner("Writing");
+        model.save(&output)?;
+        drop(saving);
+
+        load::hint_at_open_sizes(model.graph(), console);
+        let summary = RewriteSummary::new([before, after], &outcome, job.notes, verification, &output);
+        console.result(&summary, &summary)
+    }
+}
+
+/// Rewrites `model`, with a sign of life while that takes.
+pub(super) fn apply(pipeline: &Pipeline, model: &mut Model, console: &Console) -> Result<Outcome> {
+    let progress = console.spinner("Rewriting");
+    let outcome =
+        pipeline.apply(model).map_err(|error| load::with_shape_advice(failure(error), model.graph()))?;
+    drop(progress);
+    if let Stop::Endless(recipe) = &outcome.stop {
+        console
+            .warn(format!("stopped while `{recipe}` was still making changes; it may be undoing another's"));
+    }
+    Ok(outcome)
+}
+
+/// Fails before the work, not after it, where the result plainly cannot be written.
+pub(super) fn check_destination(path: &Path) -> Result {
+    let why = match folder_of(path) {
+        _ if path.is_dir() => "it is a folder; name a file".into(),
+        folder if !folder.is_dir() => format!("there is no folder {}", folder.display()),
+        _ => return Ok(()),
+    };
+    Err(format!("cannot write {}: {why}", path.display()).into())
+}
+
+fn failure(error: RewriteError) -> Failure {
+    error.into()
+}
+
+fn verified(
+    original: &Model,
+    model: &Model,
+    pipeline: &Pipeline,
+    outcome: &Outcome,
+    options: &VerifyOptions,
+    console: &Console,
+) -> Result<Verification> {
+    let verification = check::compare(original, model, options, console).map_err(|error| {
+        format!("cannot verify: {error}\nNothing was written; --no-verify skips the check")
+    })?;
+    let Some(difference) = &verification.difference else { return Ok(verification) };
+    let _progress = console.spinner("Finding the wrong change");
+    let culprit = blame::first_wrong(&outcome.changes, pipeline, original, options).map(|change| {
+        format!("The first wrong change is that of `{}` at node `{}`. ", change.recipe, change.node)
+    });
+    Err(No(format!("{difference}\n{}Nothing was written", culprit.unwrap_or_default())).into())
+}
+
+fn figures(model: &Model, io: Io) -> Result<Figures> {
+    Ok(Figures::new(model, Cost::of(load::runnable(model)?.graph(), io), io))
+}
+
+fn default_output(model: &Path, suffix: &str) -> PathBuf {
+    let is_onnx = model.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
+    let stem = if is_onnx { model.with_extension("") } else { model.to_owned() };
+    stem.with_added_extension(suffix).with_added_extension("onnx")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_output_keeps_the_whole_name() {
+        for (model, output) in [("a/net.v2.ONNX", "a/net.v2.tiled.onnx"), ("net.v2", "net.v2.tiled.onnx")] {
+            assert_eq!(default_output(Path::new(model), "tiled"), Path::new(output));
+        }
+    }
+}

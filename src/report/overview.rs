@@ -1,0 +1,169 @@
+//! `inspect` as text and JSON: what a model is made of, where its peak is, and what is live there.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::rewrite::groups;
+use super::{Figures, Inspection, Table, counted, exact_bytes, grouped, some_of};
+use crate::graph::{Graph, Origin, ValueId};
+use crate::memory::Buffer;
+use crate::ops::Op;
+use crate::tensor::Dim;
+
+const SPARK_WIDTH: usize = 72;
+const SPARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const MOST_LIVE_SHOWN: usize = 6;
+const MOST_OPERATORS_SHOWN: usize = 12;
+
+#[derive(Serialize)]
+pub(crate) struct Overview {
+    model: String,
+    opset: u32,
+    ir_version: i64,
+    inputs: Vec<Described>,
+    outputs: Vec<Described>,
+    #[serde(flatten)]
+    pub figures: Figures,
+    arena_bytes: usize,
+    pub(super) weight_bytes: usize,
+    /// How many nodes each operator has, the commonest first.
+    operators: Map<String, Value>,
+    /// Operators that are written back as they were read, but neither rewritten nor run.
+    opaque_operators: Vec<String>,
+    pub(super) peak: Option<Peak>,
+    #[serde(skip)]
+    sparkline: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Described {
+    pub name: String,
+    #[serde(rename = "type")]
+    dtype: String,
+    /// Numbers, and names for open sizes.
+    shape: Option<Vec<Value>>,
+    #[serde(skip)]
+    pub fact: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Peak {
+    pub node: String,
+    pub operator: String,
+    pub live: Vec<Live>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Live {
+    #[serde(flatten)]
+    pub tensor: Described,
+    pub bytes: usize,
+}
+
+impl Described {
+    fn new(graph: &Graph, value: ValueId) -> Self {
+        let fact = graph[value].fact();
+        let size = |dim: &Dim| dim.fixed().map_or_else(|| dim.to_string().into(), Value::from);
+        Self {
+            name: graph[value].name().into(),
+            dtype: fact.dtype().to_string(),
+            shape: fact.shape().map(|dims| dims.iter().map(size).collect()),
+            fact: fact.to_string(),
+        }
+    }
+}
+
+impl Overview {
+    pub fn new(inspection: &Inspection) -> Self {
+        let graph = inspection.model.graph();
+        let describe =
+            |values: &[ValueId]| values.iter().map(|&value| Described::new(graph, value)).collect();
+        let operators = groups(graph.nodes().map(|node| graph[node].op()), Op::name);
+        let inlined = inspection.graph.nodes().map(|node| inspection.graph[node].op());
+        let opaque = groups(inlined.filter(|op| matches!(op, Op::Opaque(_))), Op::name);
+        let (usage, most) = (&inspection.timeline.usage, inspection.timeline.peak().max(1));
+        let spark =
+            |step: usize| SPARKS[((SPARKS.len() - 1) as f64 * usage[step] as f64 / most as f64) as usize];
+        Self {
+            model: inspection.name.clone(),
+            opset: graph.opset(),
+            ir_version: inspection.model.ir_version(),
+            inputs: describe(graph.inputs()),
+            outputs: describe(graph.outputs()),
+            figures: inspection.figures,
+            arena_bytes: inspection.arena.bytes,
+            weight_bytes: weight_bytes(graph),
+            operators: operators.iter().map(|ops| (ops[0].name().into(), ops.len().into())).collect(),
+            opaque_operators: opaque.iter().map(|ops| ops[0].name().into()).collect(),
+            peak: Peak::new(inspection),
+            sparkline: inspection.highest_steps(SPARK_WIDTH).into_iter().map(spark).collect(),
+        }
+    }
+
+    pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
+        let tensor = |role| move |tensor: &Described| (role, format!("{}: {}", tensor.name, tensor.fact));
+        let operators: Vec<_> =
+            self.operators.iter().map(|(name, count)| format!("{name} {count}")).collect();
+        let mut facts =
+            vec![("Model", format!("{} (opset {}, IR {})", self.model, self.opset, self.ir_version))];
+        facts.extend(self.inputs.iter().map(tensor("Input")));
+        facts.extend(self.outputs.iter().map(tensor("Output")));
+        facts.push(("Operators", some_of(&operators, MOST_OPERATORS_SHOWN)));
+        if !self.opaque_operators.is_empty() {
+            facts.push(("Carried but not run", some_of(&self.opaque_operators, MOST_OPERATORS_SHOWN)));
+        }
+        facts.push(("Weights", exact_bytes(self.weight_bytes)));
+        facts
+    }
+}
+
+impl Peak {
+    fn new(inspection: &Inspection) -> Option<Self> {
+        let (graph, node) = (&*inspection.graph, inspection.peak_node()?);
+        // A buffer holds one tensor after another; the last one begun is there at the peak.
+        let has_begun = |value: &&ValueId| {
+            graph[*value].producer().is_none_or(|producer| graph.position(producer) <= graph.position(node))
+        };
+        let live = |buffer: &Buffer| {
+            let value = *buffer.values.iter().rfind(has_begun)?;
+            Some(Live { tensor: Described::new(graph, value), bytes: buffer.bytes })
+        };
+        Some(Self {
+            node: graph.label(node).into(),
+            operator: graph[node].op().name().into(),
+            live: inspection.live_at_peak().into_iter().filter_map(live).collect(),
+        })
+    }
+}
+
+impl fmt::Display for Overview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = Table::new("<<");
+        let arena = ("Arena without I/O", exact_bytes(self.arena_bytes));
+        for (name, value) in self.facts().into_iter().chain(self.figures.rows()).chain([arena]) {
+            table.row([name, &value]);
+        }
+        let Some(peak) = self.peak.as_ref().filter(|peak| !peak.live.is_empty()) else { return table.fmt(f) };
+        table.row(["Memory over time", &self.sparkline]);
+        let mut live = Table::new("><<").indented();
+        for Live { tensor, bytes } in peak.live.iter().take(MOST_LIVE_SHOWN) {
+            live.row([&format!("{bytes} bytes"), &tensor.fact, &tensor.name]);
+        }
+        if let Some(rest @ [_, ..]) = peak.live.get(MOST_LIVE_SHOWN..) {
+            let bytes = rest.iter().map(|live| live.bytes).fold(0, usize::saturating_add);
+            live.row([format!("{bytes} bytes"), format!("{} more", grouped(rest.len()))]);
+        }
+        let tensors = counted(peak.live.len(), "tensor");
+        write!(f, "{table}\nThe peak is at {} `{}`, with {tensors} live:\n{live}", peak.operator, peak.node)
+    }
+}
+
+fn weight_bytes(graph: &Graph) -> usize {
+    let is_stored = |value: &ValueId| {
+        matches!(graph[value].origin, Origin::Constant | Origin::Default(_))
+            || matches!(graph.producer(*value), Some((_, Op::Constant(_))))
+    };
+    graph.values().filter(is_stored).filter_map(|value| graph[value].fact().bytes()).sum()
+}

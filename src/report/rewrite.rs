@@ -1,0 +1,180 @@
+//! What a rewriting command did.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::hash::Hash;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::text::{Table, exact_bytes, grouped, sentence, some_of};
+use crate::memory::{Cost, Io};
+use crate::onnx::Model;
+use crate::rewrite::{Outcome, Refusal};
+use crate::verify::Verification;
+
+const MOST_REASONS_SHOWN: usize = 8;
+
+/// The figures by which models are compared.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Figures {
+    pub nodes: usize,
+    pub macs: u64,
+    pub peak_bytes: usize,
+    pub counts_io: bool,
+    /// Whether every tensor has a known size. If not, the figures leave the others out.
+    pub complete: bool,
+}
+
+/// A verification with its conclusion.
+#[derive(Serialize)]
+pub(crate) struct Verdict {
+    verified: bool,
+    #[serde(flatten)]
+    details: Verification,
+}
+
+#[derive(Serialize)]
+pub(crate) struct RewriteSummary {
+    before: Figures,
+    after: Figures,
+    changes: Vec<Changed>,
+    left_alone: Vec<LeftAlone>,
+    notes: Vec<String>,
+    verification: Option<Verdict>,
+    output: String,
+}
+
+#[derive(Serialize)]
+struct Changed {
+    recipe: String,
+    count: usize,
+}
+
+/// The nodes that one recipe left alone for one kind of reason.
+#[derive(Serialize)]
+struct LeftAlone {
+    recipe: String,
+    /// That of the first node.
+    reason: String,
+    nodes: Vec<String>,
+}
+
+impl Figures {
+    /// `cost` is that of `model` with its functions inlined; a call still counts as one node.
+    pub fn new(model: &Model, cost: Cost, io: Io) -> Self {
+        let Cost { multiply_adds: macs, peak_bytes, is_complete: complete, .. } = cost;
+        Self { nodes: model.graph().nodes().len(), macs, peak_bytes, counts_io: io == Io::Counted, complete }
+    }
+
+    /// Each figure's name and value, as the user reads them.
+    pub(super) fn rows(&self) -> [(&'static str, String); 3] {
+        let bound = if self.complete { "" } else { "at least " };
+        let peak = if self.counts_io { "Peak memory" } else { "Peak memory without I/O" };
+        [
+            ("Nodes", grouped(self.nodes)),
+            ("Multiply-adds", format!("{bound}{}", grouped(self.macs))),
+            (peak, format!("{bound}{}", exact_bytes(self.peak_bytes))),
+        ]
+    }
+
+    /// Both sets of figures side by side.
+    pub fn beside(&self, after: &Self) -> Table {
+        let mut table = Table::new("<>>>");
+        table.row(["", "before", "after"]);
+        let numbers = |it: &Self| [it.nodes as f64, it.macs as f64, it.peak_bytes as f64];
+        let changes = numbers(self).into_iter().zip(numbers(after)).map(|(old, new)| change(old, new));
+        for (((name, old), (_, new)), change) in self.rows().into_iter().zip(after.rows()).zip(changes) {
+            table.row([name.into(), old, new, change]);
+        }
+        table
+    }
+}
+
+/// `-89.3%`, `x12.5`, or nothing for no change.
+pub(super) fn change(old: f64, new: f64) -> String {
+    match new / old {
+        _ if old == new || old == 0.0 => String::new(),
+        factor @ 2.0.. => format!("x{factor:.1}"),
+        factor => format!("{:+.1}%", 100.0 * (factor - 1.0)),
+    }
+}
+
+impl From<Verification> for Verdict {
+    fn from(details: Verification) -> Self {
+        Self { verified: details.is_verified(), details }
+    }
+}
+
+impl RewriteSummary {
+    pub fn new(
+        [before, after]: [Figures; 2],
+        outcome: &Outcome,
+        notes: Vec<String>,
+        verification: Option<Verification>,
+        output: &Path,
+    ) -> Self {
+        let changes = groups(&outcome.changes, |change| &change.recipe).into_iter();
+        let changes = changes.map(|group| Changed { recipe: group[0].recipe.clone(), count: group.len() });
+        let left_alone = groups(&outcome.refusals, kind_of).into_iter().map(|group| LeftAlone {
+            recipe: group[0].recipe.clone(),
+            reason: group[0].reason.clone(),
+            nodes: group.iter().map(|refusal| refusal.node.clone()).collect(),
+        });
+        Self {
+            before,
+            after,
+            changes: changes.collect(),
+            left_alone: left_alone.collect(),
+            notes,
+            verification: verification.map(Verdict::from),
+            output: output.display().to_string(),
+        }
+    }
+}
+
+impl fmt::Display for RewriteSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.before.beside(&self.after))?;
+        let changes: Vec<_> =
+            self.changes.iter().map(|it| format!("{} {}", it.recipe, grouped(it.count))).collect();
+        writeln!(f, "Changes: {}", if changes.is_empty() { "none".into() } else { changes.join(", ") })?;
+        if !self.left_alone.is_empty() {
+            writeln!(f, "Left alone:")?;
+        }
+        for LeftAlone { recipe, reason, nodes } in self.left_alone.iter().take(MOST_REASONS_SHOWN) {
+            writeln!(f, "  {recipe}, at {}: {reason}", some_of(nodes, 1))?;
+        }
+        if let more @ 1.. = self.left_alone.len().saturating_sub(MOST_REASONS_SHOWN) {
+            writeln!(f, "  and {more} more; --json lists them all")?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
+        match &self.verification {
+            Some(verdict) => writeln!(f, "{}", sentence(&verdict.details))?,
+            None if self.changes.is_empty() => {}
+            None => writeln!(f, "The results were not checked (--no-verify)")?,
+        }
+        writeln!(f, "Wrote {}", self.output)
+    }
+}
+
+/// Reasons that differ only in the names that they quote, or in numbers, are of one kind.
+fn kind_of(refusal: &Refusal) -> (&str, String) {
+    let words = refusal.reason.split('`').step_by(2).flat_map(str::chars);
+    (&refusal.recipe, words.filter(|letter| !letter.is_ascii_digit()).collect())
+}
+
+/// The items of each key, the largest group first and equal ones in their own order.
+pub(super) fn groups<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(T) -> K) -> Vec<Vec<T>>
+where
+    T: Copy,
+{
+    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<T>>::new());
+    for item in items {
+        let place = *places.entry(key(item)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(item);
+    }
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    groups
+}

@@ -1,0 +1,109 @@
+//! Numbers, names and tables as people read them.
+
+use std::fmt::{self, Display};
+
+use bytesize::ByteSize;
+
+/// Columns of text, padded to line up.
+pub(crate) struct Table {
+    /// `<` or `>` for each column.
+    alignments: &'static str,
+    indent: &'static str,
+    rows: Vec<Vec<String>>,
+}
+
+/// A longer cell pushes its own row out of line, and not all the others.
+const WIDEST_COLUMN: usize = 60;
+
+impl Table {
+    pub fn new(alignments: &'static str) -> Self {
+        Self { alignments, indent: "", rows: Vec::new() }
+    }
+
+    pub fn indented(self) -> Self {
+        Self { indent: "  ", ..self }
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.rows.push(cells.into_iter().map(|cell| printable(cell.as_ref())).collect());
+    }
+}
+
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = |column: usize| {
+            let widths = self.rows.iter().filter_map(|row| Some(row.get(column)?.chars().count()));
+            widths.max().unwrap_or(0).min(WIDEST_COLUMN)
+        };
+        let columns: Vec<_> = self.alignments.chars().enumerate().map(|(k, side)| (side, width(k))).collect();
+        let pad = |(cell, &(side, width)): (&String, &(char, usize))| match side {
+            '>' => format!("{cell:>width$}"),
+            _ => format!("{cell:<width$}"),
+        };
+        self.rows.iter().try_for_each(|row| {
+            let cells: Vec<_> = row.iter().zip(&columns).map(pad).collect();
+            writeln!(f, "{}{}", self.indent, cells.join("  ").trim_end())
+        })
+    }
+}
+
+/// `text` with its control characters spelled out.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+    }
+    shown
+}
+
+/// `1,234,567`
+pub(crate) fn grouped(number: impl TryInto<u64>) -> String {
+    indicatif::HumanCount(number.try_into().unwrap_or(u64::MAX)).to_string()
+}
+
+/// `1 node`, `2 nodes`
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// `5.7 MiB`
+pub(crate) fn rounded_bytes(bytes: usize) -> String {
+    ByteSize(bytes as u64).display().iec().to_string()
+}
+
+/// `6021120 bytes (5.7 MiB)`: the digits can be pasted after `--memory`.
+pub(crate) fn exact_bytes(bytes: usize) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} bytes"),
+        _ => format!("{bytes} bytes ({})", rounded_bytes(bytes)),
+    }
+}
+
+/// `text` with a capital letter.
+pub(crate) fn sentence(text: impl Display) -> String {
+    let text = text.to_string();
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// The first few of `names`, and how many more there are.
+pub(crate) fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(most) {
+        0 => shown,
+        more => format!("{shown} and {} more", grouped(more)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_and_names_stay_text() {
+        let mut table = Table::new("<>");
+        table.row(["a\x1b[2J\n", "1"]);
+        table.row(["b", "200"]);
+        assert_eq!(table.to_string(), "a\\u{1b}[2J\\n    1\nb             200\n");
+    }
+}
