@@ -3,7 +3,10 @@
 mod file;
 mod parameters;
 mod registry;
+mod simplify;
 
 pub use file::{RecipeError, RecipeFile, named};
 pub(crate) use parameters::{Kind, Parameter, Settings};
 pub(crate) use registry::{Entry, PIPELINES, built_in_names};
+pub(crate) use simplify::FoldShapes;
+pub use simplify::simplify;

@@ -4,10 +4,10 @@ use super::{Parameter, Settings};
 use crate::rewrite::Recipe;
 
 /// The recipes of each module, in the order in which they are listed to users.
-const FAMILIES: &[&[Entry]] = &[];
+const FAMILIES: &[&[Entry]] = &[super::simplify::RECIPES];
 
 /// The name and text of each built-in recipe file.
-pub(crate) const PIPELINES: &[(&str, &str)] = &[];
+pub(crate) const PIPELINES: &[(&str, &str)] = &[("simplify", include_str!("../../recipes/simplify.toml"))];
 
 type Constructor = fn(&Settings) -> Result<Box<dyn Recipe>, String>;
 

@@ -1,0 +1,76 @@
+//! `op(constants) = constant`, and a Constant node becomes an initializer
+//!
+//! - The operator is one that we can compute, so never a random or unknown one.
+//! - It is no DequantizeLinear, which would turn 8-bit weights into floats.
+//! - The results take no more room than the node and the constants that only it reads.
+//! - Computing them neither fails nor takes long.
+
+use prost::Message;
+
+use super::growth::forbid_growth;
+use super::query::{constant, is_default};
+use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::ops::Op;
+use crate::reference;
+use crate::rewrite::{Recipe, Skip};
+use crate::tensor::Tensor;
+
+/// About a second's work for the plain kernels.
+const MOST_MULTIPLY_ADDS: u64 = 1 << 28;
+
+pub(super) struct FoldConstants;
+
+impl Recipe for FoldConstants {
+    fn name(&self) -> &str {
+        "fold-constants"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let is_fixed = |value: ValueId| graph[value].constant().is_some() || is_default(graph, value);
+        let results = match &graph[node].op {
+            Op::Opaque(_) | Op::If => return Err(Skip::NoMatch),
+            _ if !graph[node].inputs().all(is_fixed) => return Err(Skip::NoMatch),
+            Op::DequantizeLinear(_) => return Err(Skip::declined("8-bit weights would become floats")),
+            Op::Constant(tensor) => {
+                let source = graph[node].source.as_deref();
+                let is_sparse =
+                    source.is_some_and(|node| node.attribute.iter().any(|a| a.name() == "sparse_value"));
+                let written = source.filter(|_| is_sparse).map_or(usize::MAX, Message::encoded_len);
+                forbid_growth(graph, &[node], &[], size(tensor).saturating_sub(written))?;
+                vec![tensor.clone()]
+            }
+            _ => evaluate(graph, node)?,
+        };
+        for (old, tensor) in graph[node].outputs.iter().zip(results) {
+            if let Some(old) = old.filter(|old| graph[old].is_used()) {
+                let new = patch.constant(tensor);
+                patch.replace(old, new)?;
+            }
+        }
+        patch.consume(node);
+        Ok(())
+    }
+}
+
+fn evaluate(graph: &Graph, id: NodeId) -> Result<Vec<Tensor>, Skip> {
+    let node = &graph[id];
+    let inputs = node.inputs.iter().map(|input| input.map(|value| constant(graph, value)).transpose());
+    let inputs: Vec<_> = inputs.collect::<Result<_, _>>()?;
+    let is_used = |port: &usize| node.output(*port).is_some_and(|value| graph[value].is_used());
+    let used = || (0..node.outputs.len()).filter(is_used);
+    let facts = || used().filter_map(|port| node.output(port)).map(|value| graph[value].fact());
+
+    // The first check spares the work; the second sees the sizes of strings and of results of NonZero.
+    forbid_growth(graph, &[id], &[], facts().filter_map(|fact| fact.bytes()).sum())?;
+    let work = facts().next().map_or(0, |fact| node.op.multiply_adds(&graph.operands(id), fact));
+    Skip::unless(work <= MOST_MULTIPLY_ADDS, "computing it would take too long")?;
+    let results = reference::evaluate(&node.op, &inputs, node.outputs.len());
+    let results = results.map_err(|error| Skip::declined(error.to_string()))?;
+    forbid_growth(graph, &[id], &[], used().map(|port| size(&results[port])).sum())?;
+    Ok(results)
+}
+
+fn size(tensor: &Tensor) -> usize {
+    tensor.bytes().len() + tensor.strings().into_iter().flatten().map(String::len).sum::<usize>()
+}

@@ -1,0 +1,75 @@
+//! `Clip(x + 3, 0, 6) / 6 = HardSigmoid(x)` with `alpha` 1/6 and `beta` 1/2, and `x` times that `= HardSwish(x)`
+//!
+//! - The type is float16 or float32. Before opset 14, which has HardSwish, the Mul by `x` stays.
+//! - The constants are these to the type's precision, and add no axis. Factors may come in any order.
+//! - Nothing else reads a part of the formula.
+
+use super::product::{Product, consume_activation, is_close, offset};
+use super::query::output;
+use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::ops::{Binary, Op, Unary};
+use crate::rewrite::{Recipe, Skip};
+
+const HARD_SIGMOID: Unary = Unary::HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 };
+
+pub(super) struct FuseHardSwish;
+
+impl Recipe for FuseHardSwish {
+    fn name(&self) -> &str {
+        "fuse-hardswish"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let Op::Binary(Binary::Mul | Binary::Div) = graph[node].op else { return Err(Skip::NoMatch) };
+        let result = output(graph, node)?;
+        let product = Product::of(graph, result);
+        let gate = |value| Gate::of(graph, value).filter(|gate| product.is_scaled_by(1.0 / gate.height));
+        let gate = match product.factors[..] {
+            [only] => gate(only).filter(Gate::is_clip),
+            _ => product.pairs().find_map(|(x, other)| gate(other).filter(|gate| gate.x == x)),
+        };
+        let gate = gate.ok_or(Skip::NoMatch)?;
+        consume_activation(patch, &[gate.first])?;
+        let fused = match product.factors.len() {
+            1 => patch.add(HARD_SIGMOID, &[gate.x])?,
+            _ if gate.is_clip() && graph.opset() < Op::from(Unary::HardSwish).first_opset() => {
+                let sigmoid = patch.add(HARD_SIGMOID, &[gate.x])?;
+                patch.add(Binary::Mul, &[gate.x, sigmoid])?
+            }
+            _ => patch.add(Unary::HardSwish, &[gate.x])?,
+        };
+        Ok(patch.replace(result, fused)?)
+    }
+}
+
+/// A ramp from zero at `x = -3` to `height` at `x = 3`.
+struct Gate {
+    x: ValueId,
+    height: f64,
+    /// The first tensor on the way from `x`.
+    first: ValueId,
+}
+
+impl Gate {
+    fn of(graph: &Graph, value: ValueId) -> Option<Self> {
+        let (node, op) = graph.producer(value)?;
+        let operand = graph[node].input(0)?;
+        let bound = |port| graph[graph[node].input(port)?].constant()?.to_scalar();
+        match *op {
+            Op::Unary(Unary::HardSigmoid { alpha, beta: 0.5 }) => {
+                let is_sixth = is_close(alpha.into(), 1.0 / 6.0, graph[value].fact().dtype());
+                is_sixth.then_some(Self { x: operand, height: 1.0, first: value })
+            }
+            Op::Clip if (bound(1), bound(2)) == (Some(0.0), Some(6.0)) => {
+                let (x, addend) = offset(graph, operand)?;
+                (addend == 3.0).then_some(Self { x, height: 6.0, first: operand })
+            }
+            _ => None,
+        }
+    }
+
+    fn is_clip(&self) -> bool {
+        self.height == 6.0
+    }
+}

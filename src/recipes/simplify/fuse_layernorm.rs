@@ -1,0 +1,97 @@
+//! `d / sqrt(mean(d²) + epsilon) * scale + bias = LayerNormalization(x, scale, bias)`, with `d = x - mean(x)`
+//!
+//! - The opset is 17 or later, and the type float32, in which the operator keeps its statistics.
+//! - Both means keep their axes, which are the same, are the last ones, and have fixed sizes.
+//! - `epsilon` is one constant number. Nothing else reads a part of the formula.
+//! - The Mul and the Add are taken in only if their operand has exactly the shape of those axes.
+
+use super::growth::forbid_growth;
+use super::product::{Product, offset};
+use super::query::{either_way, made_by, output, shape};
+use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::ops::{Binary, Op, Reduction, Unary};
+use crate::rewrite::{Recipe, Skip};
+use crate::tensor::{DType, Tensor, fixed_dims};
+
+pub(super) struct FuseLayerNorm;
+
+impl Recipe for FuseLayerNorm {
+    fn name(&self) -> &str {
+        "fuse-layernorm"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let Formula { x, axes, epsilon, nodes } = Formula::ending_in(graph, node).ok_or(Skip::NoMatch)?;
+        let shape = shape(graph, x)?;
+        let axis = shape.len() - axes.len();
+        Skip::unless(axes.first() == Some(&axis), "it normalises other axes than the last ones")?;
+        Skip::unless(graph[x].fact().dtype() == DType::F32, "it is not in float32")?;
+        let sizes = fixed_dims(&shape[axis..]).filter(|sizes| !sizes.contains(&0));
+        let sizes = sizes.ok_or_else(|| Skip::declined("the axes that it normalises are open or empty"))?;
+
+        let mut result = output(graph, node)?;
+        let mut take = |op| {
+            let (operand, next) = applied_to(graph, result, op, &sizes)?;
+            result = next;
+            Some(operand)
+        };
+        let (scale, bias) = (take(Binary::Mul), take(Binary::Add));
+        let scale = match scale {
+            Some(scale) => scale,
+            None => {
+                let count = sizes.iter().product();
+                forbid_growth(graph, &nodes, &[], DType::F32.bytes_for(count))?;
+                patch.constant(Tensor::new(sizes, vec![1f32; count])?)
+            }
+        };
+        let inputs: Vec<_> = [x, scale].into_iter().chain(bias).collect();
+        let fused = patch.add(Op::LayerNormalization { axis: -(axes.len() as i64), epsilon }, &inputs)?;
+        nodes.into_iter().for_each(|node| patch.consume(node));
+        Ok(patch.replace(result, fused)?)
+    }
+}
+
+/// The normalisation without its scale and bias.
+struct Formula {
+    x: ValueId,
+    axes: Vec<usize>,
+    epsilon: f32,
+    nodes: Vec<NodeId>,
+}
+
+impl Formula {
+    fn ending_in(graph: &Graph, div: NodeId) -> Option<Self> {
+        let (centred, deviation) =
+            either_way(graph, div).next().filter(|_| graph[div].op == Binary::Div.into())?;
+        let (sub, sqrt) = (made_by(graph, centred, Binary::Sub)?, made_by(graph, deviation, Unary::Sqrt)?);
+        let (x, mean) = either_way(graph, sub).next()?;
+        let padded = graph[sqrt].input(0)?;
+        let (variance, epsilon) = offset(graph, padded)?;
+        let ((averaged, axes), (square, same_axes)) = (mean_of(graph, mean)?, mean_of(graph, variance)?);
+        let product = Product::of(graph, square);
+        let is_square = product.factors == [centred; 2] && product.is_scaled_by(1.0);
+        let others = [mean, square, variance, padded].into_iter().filter_map(|value| graph[value].producer());
+        let nodes = [div, sqrt, sub].into_iter().chain(others).collect();
+        (averaged == x && axes == same_axes && is_square).then_some(Self {
+            x,
+            axes,
+            epsilon: epsilon as f32,
+            nodes,
+        })
+    }
+}
+
+/// The operand and the axes of the ReduceMean that computes `value` and keeps those axes.
+fn mean_of(graph: &Graph, value: ValueId) -> Option<(ValueId, Vec<usize>)> {
+    let (node, Op::Reduce(reduce)) = graph.producer(value)? else { return None };
+    let axes = reduce.axes(&graph.operands(node)).ok()?;
+    (reduce.kind == Reduction::Mean && reduce.keep_dims).then_some((graph[node].input(0)?, axes))
+}
+
+/// The other operand and the result, if only an `op` reads `value`, with an operand of shape `sizes`.
+fn applied_to(graph: &Graph, value: ValueId, op: Binary, sizes: &[usize]) -> Option<(ValueId, ValueId)> {
+    let node = graph.sole_reader(value).filter(|&node| graph[node].op == op.into())?;
+    let (_, operand) = either_way(graph, node).find(|&(own, _)| own == value)?;
+    (graph[operand].fact().fixed_shape()? == sizes).then_some((operand, graph[node].output(0)?))
+}

@@ -1,0 +1,48 @@
+//! `layer(x) * k`, `layer(x) / k`, `layer(x) + k`, `layer(x) - k` and `k - layer(x)` = `layer(x)` with other weights
+//!
+//! - `k` is constant, with one number in all or one for each channel, and adds no axis.
+//! - The conditions of [`layer`](super::layer) hold.
+
+use super::layer::{Affine, Layer};
+use super::query::{constant, either_way, input, is_default, numbers};
+use crate::graph::{NodeId, PatchBuilder};
+use crate::ops::{Binary, Op};
+use crate::rewrite::{Recipe, Skip};
+
+pub(super) struct FuseScale;
+
+impl Recipe for FuseScale {
+    fn name(&self) -> &str {
+        "fuse-scale"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        use Binary::{Add, Div, Mul, Sub};
+        let graph = patch.graph();
+        let Op::Binary(op @ (Add | Sub | Mul | Div)) = graph[node].op else { return Err(Skip::NoMatch) };
+        let mut pairs = either_way(graph, node).take(if op == Div { 1 } else { 2 });
+        let pair = pairs.find(|&(_, k)| graph[k].constant().is_some() || is_default(graph, k));
+        let (result, k) = pair.ok_or(Skip::NoMatch)?;
+        let layer = Layer::find(graph, result)?;
+        let is_per_channel = is_per_channel(constant(graph, k)?.shape(), &layer);
+        Skip::unless(is_per_channel, "the constant does not have one number for each channel")?;
+
+        let is_reversed = input(graph, node, 0)? == k;
+        let scale_and_shift = |&k: &f64| match op {
+            Mul => (k, 0.0),
+            Div => (1.0 / k, 0.0),
+            Sub if is_reversed => (-1.0, k),
+            Sub => (1.0, -k),
+            _ => (1.0, k),
+        };
+        let (scale, shift) =
+            numbers(graph, k)?.iter().cycle().take(layer.channels).map(scale_and_shift).unzip();
+        layer.absorb(patch, node, &Affine { scale, shift })
+    }
+}
+
+/// Whether an operand of this shape varies at most along the layer's channels, and widens nothing.
+fn is_per_channel(shape: &[usize], layer: &Layer) -> bool {
+    let fits = |(&size, axis): (&usize, usize)| size == 1 || (axis, size) == (layer.axis, layer.channels);
+    layer.rank.checked_sub(shape.len()).is_some_and(|first| shape.iter().zip(first..).all(fits))
+}

@@ -1,0 +1,63 @@
+//! `Cast(Cast(x, middle), to) = Cast(x, to)`, and `CastLike(x, y) = Cast(x, type of y)`
+//!
+//! - `middle` holds every value of `x` exactly, and `to` is a number or bool.
+//! - From an integer through a float to another integer, `to` holds every value as well: out of range, an
+//!   integer wraps around where a float is undefined.
+//!
+//! The inner node stays for any other reader.
+
+use super::query::{input, output, previous};
+use crate::graph::{Build, NodeId, PatchBuilder};
+use crate::ops::Op;
+use crate::rewrite::{Recipe, Skip};
+use crate::tensor::DType;
+
+pub(super) struct MergeCasts;
+
+impl Recipe for MergeCasts {
+    fn name(&self) -> &str {
+        "merge-casts"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let result = output(graph, node)?;
+        let to = graph[result].fact().dtype();
+        let x = match (&graph[node].op, previous(graph, node)) {
+            _ if !to.is_computable() => return Err(Skip::NoMatch),
+            (Op::CastLike, _) => input(graph, node, 0)?,
+            (Op::Cast { .. }, Ok((first, &Op::Cast { to: middle }))) => {
+                let x = input(graph, first, 0)?;
+                let from = graph[x].fact().dtype();
+                Skip::unless(holds(middle, from), "the first Cast may lose something")?;
+                let may_wrap = from.is_integer() && middle.is_float() && to.is_integer() && !holds(to, from);
+                Skip::unless(!may_wrap, "an integer would wrap around where the float does not")?;
+                x
+            }
+            _ => return Err(Skip::NoMatch),
+        };
+        let merged = if graph[x].fact().dtype() == to { x } else { patch.add(Op::Cast { to }, &[x])? };
+        Ok(patch.replace(result, merged)?)
+    }
+}
+
+/// Whether `wide` has every value of `narrow`.
+fn holds(wide: DType, narrow: DType) -> bool {
+    let keeps_kind = (wide.is_float() || !narrow.is_float()) && (is_signed(wide) || !is_signed(narrow));
+    keeps_kind && digits(wide).zip(digits(narrow)).is_some_and(|(wide, narrow)| wide >= narrow)
+}
+
+fn is_signed(dtype: DType) -> bool {
+    dtype.is_float() || matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64)
+}
+
+/// The significant bits, without the sign.
+fn digits(dtype: DType) -> Option<u32> {
+    match dtype {
+        DType::Bool => Some(1),
+        DType::F16 => Some(half::f16::MANTISSA_DIGITS),
+        DType::F32 => Some(f32::MANTISSA_DIGITS),
+        DType::F64 => Some(f64::MANTISSA_DIGITS),
+        _ => dtype.is_integer().then(|| dtype.bits() as u32 - u32::from(is_signed(dtype))),
+    }
+}

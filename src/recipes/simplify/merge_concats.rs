@@ -1,0 +1,56 @@
+//! `Concat(Concat(a, b), c) = Concat(a, b, c)`, and `Concat(a, empty) = a`
+//!
+//! - Both join along the same axis, and nothing else reads the inner result.
+//! - The inner one does not join two parts along a spatial axis. Tiling joins its bands in such pairs, because
+//!   that makes onnxruntime compute them in order.
+//!
+//! A whole tree is flattened at its root, since merging a chain link by link would be quadratic.
+
+use super::query::{is_spatial, output};
+use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::ops::{Op, axis_index};
+use crate::rewrite::{Recipe, Skip};
+
+pub(super) struct MergeConcats;
+
+impl Recipe for MergeConcats {
+    fn name(&self) -> &str {
+        "merge-concats"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let (axis, result) = (joined_axis(graph, node).ok_or(Skip::NoMatch)?, output(graph, node)?);
+        if absorbed(graph, result).is_some() {
+            return Err(Skip::NoMatch);
+        }
+        let last_first = |concat: NodeId| graph[concat].inputs.iter().rev().flatten().copied();
+        let (mut pending, mut parts): (Vec<_>, _) = (last_first(node).collect(), Vec::new());
+        while let Some(part) = pending.pop() {
+            match absorbed(graph, part) {
+                Some(inner) => pending.extend(last_first(inner)),
+                None if graph[part].fact().size(axis) == Some(0) => {}
+                None => parts.push(part),
+            }
+        }
+        if parts.is_empty() || parts.iter().copied().eq(graph[node].inputs()) {
+            return Err(Skip::NoMatch);
+        }
+        let merged = patch.concat(&parts, axis)?;
+        Ok(patch.replace(result, merged)?)
+    }
+}
+
+/// The axis along which `node` joins, if it is a Concat.
+pub(super) fn joined_axis(graph: &Graph, node: NodeId) -> Option<usize> {
+    let Op::Concat { axis } = graph[node].op else { return None };
+    axis_index(axis, graph[graph[node].output(0)?].fact().rank()?).ok()
+}
+
+/// The Concat that computes `value`, if it can become part of the Concat that reads it.
+fn absorbed(graph: &Graph, value: ValueId) -> Option<NodeId> {
+    let (inner, outer) = (graph[value].producer()?, graph.sole_reader(value)?);
+    let axis = joined_axis(graph, inner).filter(|&axis| joined_axis(graph, outer) == Some(axis))?;
+    let may_join_bands = is_spatial(axis) && graph[inner].inputs.len() == 2;
+    (!may_join_bands).then_some(inner)
+}

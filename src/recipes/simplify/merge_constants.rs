@@ -1,0 +1,64 @@
+//! Two constants with the same type, shape and bits = the first of them
+//!
+//! - Neither is a default that callers may override.
+//! - The second is no graph output and no subgraph reads it, since its name would have to stay.
+//! - Both are initializers, rather than what an older opset holds in an attribute.
+
+use std::collections::HashMap;
+
+use crate::graph::{Graph, GraphError, NodeId, Origin, Patch, PatchBuilder, ValueId};
+use crate::rewrite::{Recipe, RewriteError, Rewriter};
+use crate::tensor::Tensor;
+
+/// Most weights differ within this many bytes, and are never hashed whole.
+const PREFIX_BYTES: usize = 64;
+
+pub(super) struct MergeConstants;
+
+impl Recipe for MergeConstants {
+    fn name(&self) -> &str {
+        "merge-constants"
+    }
+
+    fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
+        for (copy, first) in copies(rewriter.graph()) {
+            let merged = self.merge(rewriter.graph(), copy, first).and_then(|patch| rewriter.apply(patch));
+            merged.map_err(|error| RewriteError::new(self.name(), error))?;
+        }
+        Ok(())
+    }
+}
+
+impl MergeConstants {
+    fn merge(&self, graph: &Graph, copy: ValueId, first: ValueId) -> Result<Patch, GraphError> {
+        let mut patch = PatchBuilder::new(graph, self.name());
+        patch.replace(copy, first)?;
+        patch.finish()
+    }
+}
+
+/// Each constant that can go, with the first one equal to it.
+fn copies(graph: &Graph) -> Vec<(ValueId, ValueId)> {
+    let initializers = graph.values().filter(|&value| is_initializer(graph, value));
+    let initializers: Vec<_> =
+        initializers.filter_map(|value| Some((value, graph[value].constant()?))).collect();
+    let mut alike: HashMap<_, usize> = HashMap::new();
+    initializers.iter().for_each(|(_, tensor)| *alike.entry(glance(tensor)).or_default() += 1);
+    let mut firsts: HashMap<&Tensor, ValueId> = HashMap::new();
+    let candidates = initializers.into_iter().filter(|(_, tensor)| alike[&glance(tensor)] > 1);
+    let pairs = candidates.map(|(value, tensor)| (value, *firsts.entry(tensor).or_insert(value)));
+    pairs.filter(|&(copy, first)| copy != first && !graph.is_pinned(copy)).collect()
+}
+
+fn glance(tensor: &Tensor) -> (&[usize], &[u8]) {
+    (tensor.shape(), &tensor.bytes()[..tensor.bytes().len().min(PREFIX_BYTES)])
+}
+
+/// Whether `value` is a constant that some node reads by its name.
+fn is_initializer(graph: &Graph, value: ValueId) -> bool {
+    let names_it = |reader: NodeId| {
+        let node = &graph[reader];
+        !node.op.held_inputs(graph.opset()).iter().any(|&(port, ..)| node.input(port) == Some(value))
+    };
+    graph[value].origin == Origin::Constant && graph[value].readers().any(names_it)
+}

@@ -1,0 +1,116 @@
+//! Two nodes with the same operator, attributes and inputs = the first of them
+//!
+//! - The operator gives the same result each time, so it is no Dropout, If, or unknown operator.
+//! - They are no QuantizeLinear or DequantizeLinear, nor lie between these: each 8-bit operator keeps its own.
+//! - They are no Slices that feed a window, as bands of a tiled model do, which must stay independent.
+
+use std::collections::HashMap;
+
+use super::query::{is_in_quantized_group, is_needed, is_spatial};
+use crate::graph::{Graph, NodeId, Patch, PatchBuilder, ValueId};
+use crate::ops::{Op, slice_bounds};
+use crate::rewrite::{Recipe, RewriteError, Rewriter, Skip};
+use crate::tensor::Tensor;
+
+/// Constants up to this length, such as axes and bounds, are compared by their elements.
+const LONGEST_LITERAL: usize = 64;
+
+pub(super) struct MergeDuplicates;
+
+impl Recipe for MergeDuplicates {
+    fn name(&self) -> &str {
+        "merge-duplicates"
+    }
+
+    fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
+        let mut firsts: HashMap<Key, NodeId> = HashMap::new();
+        for node in rewriter.graph().nodes().collect::<Vec<_>>() {
+            let graph = rewriter.graph();
+            let Some(key) = Key::of(graph, node) else { continue };
+            let first = *firsts.entry(key).or_insert(node);
+            if first == node {
+                continue;
+            }
+            match self.merge(graph, first, node) {
+                Ok(patch) => rewriter.apply(patch).map_err(|error| RewriteError::new(self.name(), error))?,
+                Err(Skip::Declined(reason)) => rewriter.decline(self.name(), node, reason),
+                Err(Skip::NoMatch) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl MergeDuplicates {
+    fn merge(&self, graph: &Graph, first: NodeId, twin: NodeId) -> Result<Patch, Skip> {
+        // An earlier merge may have removed the first node, and given its id to another.
+        if Key::of(graph, first) != Key::of(graph, twin) || graph[first].op != graph[twin].op {
+            return Err(Skip::NoMatch);
+        }
+        let is_quantized = matches!(graph[twin].op, Op::QuantizeLinear(_) | Op::DequantizeLinear(_))
+            || is_in_quantized_group(graph, twin);
+        Skip::unless(!is_quantized, "it belongs to an 8-bit operator")?;
+        Skip::unless(!cuts_band(graph, twin), "it cuts a band for a window")?;
+        let mut patch = PatchBuilder::new(graph, self.name());
+        for (old, new) in graph[twin].outputs().zip(graph[first].outputs()) {
+            patch.replace(old, new)?;
+        }
+        Ok(patch.finish()?)
+    }
+}
+
+fn cuts_band(graph: &Graph, node: NodeId) -> bool {
+    use Op::{AveragePool, Conv, ConvTranspose, DequantizeLinear, MaxPool, Pad, Resize};
+    let has_window = |reader: NodeId| {
+        let op = graph[reader].op.unquantized();
+        matches!(
+            op,
+            Conv(_)
+                | ConvTranspose(_)
+                | MaxPool(_)
+                | AveragePool(_)
+                | Resize(_)
+                | Pad { .. }
+                | DequantizeLinear(_)
+        )
+    };
+    graph[node].op == Op::Slice
+        && graph.successors(node).any(has_window)
+        && slice_bounds(&graph.operands(node))
+            .is_ok_and(|all| all.iter().any(|bounds| is_spatial(bounds.axis)))
+}
+
+/// What equal nodes have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    /// The operator as text, since its floats have no hash.
+    op: String,
+    inputs: Vec<Option<Operand>>,
+    has_output: Vec<bool>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Operand {
+    Value(ValueId),
+    Literal(Tensor),
+}
+
+impl Key {
+    /// `None` for a node that can have no duplicate.
+    fn of(graph: &Graph, id: NodeId) -> Option<Self> {
+        let node = graph.contains(id).then(|| &graph[id]).filter(|_| is_needed(graph, id))?;
+        let literal =
+            |value: ValueId| graph[value].constant().filter(|tensor| tensor.len() <= LONGEST_LITERAL);
+        let is_shared = |value: ValueId| graph[value].readers().len() > 1 || literal(value).is_some();
+        let is_exempt = matches!(
+            node.op,
+            Op::Opaque(_) | Op::If | Op::Dropout | Op::Identity | Op::Constant(_) | Op::ZipMap { .. }
+        );
+        let operand = |value| literal(value).cloned().map_or(Operand::Value(value), Operand::Literal);
+        (!is_exempt && node.inputs().all(is_shared)).then(|| Self {
+            op: format!("{:?}", node.op),
+            inputs: node.inputs.iter().map(|input| input.map(operand)).collect(),
+            has_output: node.outputs.iter().map(Option::is_some).collect(),
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! `reshape(reshape(x)) = reshape(x)`, or `x`, for Reshape, Flatten, Squeeze, Unsqueeze, and a Transpose that
+//! moves only axes of size one
+//!
+//! - Squeezes and Unsqueezes become one of these where they can, which suits any open sizes.
+//! - A target without a 0, which would copy a size from the tensor in between, is used as it is.
+//! - Any other must be expressible as a [constant](super::target).
+//!
+//! The inner node stays for any other reader.
+
+use super::query::{have_same_shape, input, output, previous, shape};
+use super::target::constant_target;
+use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::ops::{Op, permutation};
+use crate::rewrite::{Recipe, Skip};
+use crate::tensor::Dim;
+
+pub(super) struct MergeReshapes;
+
+impl Recipe for MergeReshapes {
+    fn name(&self) -> &str {
+        "merge-reshapes"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let (first, _) = previous(graph, node)?;
+        if !(keeps_order(graph, node) && keeps_order(graph, first)) {
+            return Err(Skip::NoMatch);
+        }
+        let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
+        let moves_only_ones =
+            |node: NodeId| !matches!(graph[node].op, Op::Reshape { .. } | Op::Flatten { .. });
+        let squeezed = (moves_only_ones(first) && moves_only_ones(node)).then(|| squeezing(graph, x, result));
+        let merged = match squeezed.flatten() {
+            _ if have_same_shape(graph, x, result) => x,
+            Some((_, axes)) if axes.is_empty() => x,
+            Some((op, axes)) => {
+                let axes = patch.ints(&axes);
+                patch.add(op, &[x, axes])?
+            }
+            None if has_absolute_target(graph, node) => {
+                patch.add(graph[node].op.clone(), &[x, input(graph, node, 1)?])?
+            }
+            None => {
+                let from = graph[x].fact().shape().unwrap_or_default();
+                patch.reshape(x, &constant_target(graph, node, from, shape(graph, result)?)?)?
+            }
+        };
+        Ok(patch.replace(result, merged)?)
+    }
+}
+
+/// Whether `node` gives its input's elements in the same order.
+fn keeps_order(graph: &Graph, node: NodeId) -> bool {
+    match &graph[node].op {
+        Op::Identity => false,
+        Op::Transpose { perm } => graph.operands(node).shape(0).is_ok_and(|shape| {
+            permutation(perm, shape.len()).into_iter().filter(|&axis| !is_one(&shape[axis])).is_sorted()
+        }),
+        op => op.is_reshape(),
+    }
+}
+
+/// Whether `node` is a Reshape whose target copies no size from its input.
+fn has_absolute_target(graph: &Graph, node: NodeId) -> bool {
+    let Op::Reshape { allow_zero } = graph[node].op else { return false };
+    allow_zero || graph.operands(node).ints(1).is_ok_and(|target| !target.contains(&0))
+}
+
+/// The Squeeze or Unsqueeze, with its axes, between two tensors whose other axes are known to correspond.
+fn squeezing(graph: &Graph, from: ValueId, to: ValueId) -> Option<(Op, Vec<i64>)> {
+    let (from, to) = (graph[from].fact().shape()?, graph[to].fact().shape()?);
+    let (op, long, short) =
+        if from.len() > to.len() { (Op::Squeeze, from, to) } else { (Op::Unsqueeze, to, from) };
+    let (mut rest, mut axes) = (short.iter().peekable(), Vec::new());
+    for (axis, size) in long.iter().enumerate() {
+        if rest.next_if(|own| is_one(own) == is_one(size)).is_none() {
+            axes.push(is_one(size).then_some(axis as i64)?);
+        }
+    }
+    rest.next().is_none().then_some((op, axes))
+}
+
+fn is_one(size: &Dim) -> bool {
+    *size == Dim::Fixed(1)
+}

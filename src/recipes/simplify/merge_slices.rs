@@ -1,0 +1,66 @@
+//! `Slice(Slice(x)) = Slice(x)`
+//!
+//! - All bounds are constant, and no step is negative: runtimes disagree on how such bounds are clamped.
+//! - An axis that both cut has a fixed size.
+//! - Nothing else reads the inner result. The new node takes the inner one's place, so that `x` lives no longer.
+
+use super::query::{input, output, previous};
+use crate::graph::{Build, NodeId, PatchBuilder};
+use crate::ops::{Bounds, Op, slice_bounds};
+use crate::rewrite::{Recipe, Skip};
+
+pub(super) struct MergeSlices;
+
+impl Recipe for MergeSlices {
+    fn name(&self) -> &str {
+        "merge-slices"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let (Op::Slice, (first, Op::Slice)) = (&graph[node].op, previous(graph, node)?) else {
+            return Err(Skip::NoMatch);
+        };
+        let x = input(graph, first, 0)?;
+        let (mut merged, outer) =
+            (slice_bounds(&graph.operands(first))?, slice_bounds(&graph.operands(node))?);
+        Skip::unless(merged.iter().chain(&outer).all(|bounds| bounds.step > 0), "a step is negative")?;
+        for outer in outer {
+            match merged.iter_mut().find(|inner| inner.axis == outer.axis) {
+                Some(inner) => {
+                    let size = graph[x].fact().size(outer.axis);
+                    *inner =
+                        compose(inner, &outer, size.ok_or_else(|| Skip::declined("both cut an open axis"))?);
+                }
+                None => merged.push(outer),
+            }
+        }
+        let has_steps = merged.iter().any(|bounds| bounds.step != 1);
+        let lists: [fn(&Bounds) -> i64; 4] = [|b| b.start, |b| b.end, |b| b.axis as i64, |b| b.step];
+        let mut inputs = vec![x];
+        for list in &lists[..if has_steps { 4 } else { 3 }] {
+            inputs.push(patch.ints(&merged.iter().map(list).collect::<Vec<_>>()));
+        }
+        patch.place_after(first);
+        let merged = patch.add(Op::Slice, &inputs)?;
+        patch.consume(first);
+        Ok(patch.replace(output(graph, node)?, merged)?)
+    }
+}
+
+/// The bounds that take from an axis of `size` what `outer` takes from the result of `inner`.
+fn compose(inner: &Bounds, outer: &Bounds, size: usize) -> Bounds {
+    let first = inner.span(size);
+    let second = outer.span(first.count);
+    let position = |index| first.at(second.at(index)) as i64;
+    match second.count {
+        0 => Bounds { start: 0, end: 0, step: 1, ..*inner },
+        1 => Bounds { start: position(0), end: position(0) + 1, step: 1, ..*inner },
+        count => Bounds {
+            start: position(0),
+            end: position(count - 1) + 1,
+            step: first.step * second.step,
+            ..*inner
+        },
+    }
+}

@@ -1,0 +1,32 @@
+//! `Transpose(Transpose(x, p), q) = Transpose(x, p ∘ q)`, which is `x` if that moves no axis
+//!
+//! This always holds. The inner node stays for any other reader.
+
+use super::query::{input, output, previous};
+use crate::graph::{Build, NodeId, PatchBuilder};
+use crate::ops::{Op, permutation};
+use crate::rewrite::{Recipe, Skip};
+
+pub(super) struct MergeTransposes;
+
+impl Recipe for MergeTransposes {
+    fn name(&self) -> &str {
+        "merge-transposes"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let Op::Transpose { perm: outer } = &graph[node].op else { return Err(Skip::NoMatch) };
+        let (first, Op::Transpose { perm: inner }) = previous(graph, node)? else {
+            return Err(Skip::NoMatch);
+        };
+        // Two reversals cancel whatever the rank, so zero will do if neither lists its axes.
+        let rank = inner.len().max(outer.len());
+        let inner = permutation(inner, rank);
+        let perm: Option<Vec<_>> =
+            permutation(outer, rank).iter().map(|&axis| inner.get(axis).copied()).collect();
+        let (x, perm) = (input(graph, first, 0)?, perm.ok_or(Skip::NoMatch)?);
+        let merged = if perm.is_sorted() { x } else { patch.add(Op::Transpose { perm }, &[x])? };
+        Ok(patch.replace(output(graph, node)?, merged)?)
+    }
+}

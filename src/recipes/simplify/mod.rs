@@ -1,0 +1,87 @@
+//! The recipes of `simplify`, one to a file. Each file states its equation, then its conditions.
+//!
+//! Every patch removes a node or a constant, or moves a read closer to the graph's inputs, so the pipeline ends.
+
+mod cancel_concats;
+mod fold_constants;
+mod fold_shapes;
+mod fuse_batchnorm;
+mod fuse_depth_to_space;
+mod fuse_gelu;
+mod fuse_gemm;
+mod fuse_hardswish;
+mod fuse_layernorm;
+mod fuse_pad;
+mod fuse_scale;
+mod growth;
+mod inline_if;
+mod layer;
+mod merge_casts;
+mod merge_concats;
+mod merge_constants;
+mod merge_duplicates;
+mod merge_reshapes;
+mod merge_slices;
+mod merge_transposes;
+mod product;
+mod query;
+mod remove_dead;
+mod remove_noops;
+mod target;
+#[cfg(test)]
+mod testing;
+
+pub(crate) use fold_shapes::FoldShapes;
+
+use super::Entry;
+use crate::rewrite::Pipeline;
+
+/// The pipeline that folds constants, fuses layers and removes what does nothing.
+///
+/// ```
+/// use aidge_rs::{Build, DType, Fact, Graph, Model, ops::{Op, Unary}, recipes};
+///
+/// let mut graph = Graph::new(17);
+/// let x = graph.add_input("x", Fact::new(DType::F32, [4]))?;
+/// let copy = graph.add(Op::Identity, &[x])?;
+/// let y = graph.add(Unary::Relu, &[copy])?;
+/// graph.add_output("y", y)?;
+///
+/// let mut model = Model::new(graph);
+/// recipes::simplify().apply(&mut model)?;
+/// assert_eq!(model.graph().to_string(), "y = Relu(x)\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn simplify() -> Pipeline {
+    super::named("simplify").expect("the built-in recipe file is valid")
+}
+
+macro_rules! entries {
+    ($($name:literal => $recipe:path: $summary:literal,)*) => {
+        &[$(Entry::new($name, $summary, |_| Ok(Box::new($recipe)))),*]
+    };
+}
+
+pub(super) const RECIPES: &[Entry] = entries! {
+    "remove-dead" => remove_dead::RemoveDead: "Remove nodes and weights that nothing reads",
+    "remove-noops" => remove_noops::RemoveNoops: "Remove nodes whose result is their input",
+    "inline-if" => inline_if::InlineIf: "Replace an If whose condition is constant with its branch",
+    "fold-shapes" => FoldShapes: "Replace arithmetic on shapes with constants, also with an open batch",
+    "fold-constants" => fold_constants::FoldConstants: "Compute what depends only on constants",
+    "fuse-batchnorm" => fuse_batchnorm::FuseBatchNorm: "Fold BatchNormalization into the layer before it",
+    "fuse-gemm" => fuse_gemm::FuseGemm: "Turn MatMul and Add into Gemm, and absorb its Transposes",
+    "fuse-scale" => fuse_scale::FuseScale: "Fold a per-channel Mul, Div, Add or Sub into the layer before it",
+    "fuse-pad" => fuse_pad::FusePad: "Fold a Pad into the convolution or pooling that reads it",
+    "fuse-gelu" => fuse_gelu::FuseGelu: "Turn the formula of GELU into one Gelu",
+    "fuse-hardswish" => fuse_hardswish::FuseHardSwish: "Turn their formulas into HardSigmoid and HardSwish",
+    "fuse-layernorm" => fuse_layernorm::FuseLayerNorm: "Turn its formula into one LayerNormalization",
+    "fuse-depth-to-space" => fuse_depth_to_space::FuseDepthToSpace: "Turn a pixel shuffle into DepthToSpace",
+    "merge-transposes" => merge_transposes::MergeTransposes: "Merge or cancel consecutive Transposes",
+    "merge-reshapes" => merge_reshapes::MergeReshapes: "Merge or cancel Reshape, Flatten, Squeeze and Unsqueeze",
+    "merge-slices" => merge_slices::MergeSlices: "Merge consecutive Slices",
+    "merge-concats" => merge_concats::MergeConcats: "Flatten nested Concats and drop their empty parts",
+    "cancel-concats" => cancel_concats::CancelConcats: "Cancel a Concat against the cuts before or after it",
+    "merge-casts" => merge_casts::MergeCasts: "Skip a Cast that loses nothing on the way to another",
+    "merge-duplicates" => merge_duplicates::MergeDuplicates: "Compute equal nodes once",
+    "merge-constants" => merge_constants::MergeConstants: "Store equal constants once",
+};

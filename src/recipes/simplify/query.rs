@@ -1,0 +1,94 @@
+//! Questions that several recipes ask of a graph. A missing answer is a refusal with its reason.
+
+use crate::graph::{Graph, NodeId, Origin, ValueId};
+use crate::ops::Op;
+use crate::rewrite::Skip;
+use crate::tensor::{Dim, Tensor};
+
+pub(super) fn input(graph: &Graph, node: NodeId, port: usize) -> Result<ValueId, Skip> {
+    graph[node].input(port).ok_or(Skip::NoMatch)
+}
+
+pub(super) fn output(graph: &Graph, node: NodeId) -> Result<ValueId, Skip> {
+    graph[node].output(0).ok_or(Skip::NoMatch)
+}
+
+/// The node that computes the first input of `node`, with its operator.
+pub(super) fn previous(graph: &Graph, node: NodeId) -> Result<(NodeId, &Op), Skip> {
+    graph.producer(input(graph, node, 0)?).ok_or(Skip::NoMatch)
+}
+
+/// The node that computes `value`, if its operator is `op`.
+pub(super) fn made_by(graph: &Graph, value: ValueId, op: impl Into<Op>) -> Option<NodeId> {
+    let op = op.into();
+    graph[value].producer().filter(|&node| graph[node].op == op)
+}
+
+/// The two inputs of `node`, in both orders.
+pub(super) fn either_way(graph: &Graph, node: NodeId) -> impl Iterator<Item = (ValueId, ValueId)> + use<> {
+    graph[node].input(0).zip(graph[node].input(1)).into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
+}
+
+/// Whether a node or the caller reads some result of `node`.
+pub(super) fn is_needed(graph: &Graph, node: NodeId) -> bool {
+    graph[node].outputs().any(|value| graph[value].is_used())
+}
+
+/// Whether `node` lies next to a DequantizeLinear or QuantizeLinear, with which it runs as one 8-bit operator.
+pub(super) fn is_in_quantized_group(graph: &Graph, node: NodeId) -> bool {
+    graph.predecessors(node).any(|other| matches!(graph[other].op, Op::DequantizeLinear(_)))
+        && graph.successors(node).any(|other| matches!(graph[other].op, Op::QuantizeLinear(_)))
+}
+
+pub(super) fn shape(graph: &Graph, value: ValueId) -> Result<&[Dim], Skip> {
+    let unknown = || Skip::declined(format!("the shape of `{}` is not known", graph[value].name()));
+    graph[value].fact().shape().ok_or_else(unknown)
+}
+
+pub(super) fn is_default(graph: &Graph, value: ValueId) -> bool {
+    matches!(graph[value].origin, Origin::Default(_))
+}
+
+pub(super) fn constant(graph: &Graph, value: ValueId) -> Result<&Tensor, Skip> {
+    graph[value].constant().ok_or_else(|| {
+        let name = graph[value].name();
+        Skip::declined(match graph.producer(value) {
+            Some((_, Op::DequantizeLinear(_))) => format!("`{name}` is quantized"),
+            _ if is_default(graph, value) => format!("`{name}` is a default that callers may override"),
+            _ => format!("`{name}` is not constant"),
+        })
+    })
+}
+
+/// The elements of a constant.
+pub(super) fn numbers(graph: &Graph, value: ValueId) -> Result<Vec<f64>, Skip> {
+    let tensor = constant(graph, value)?;
+    tensor.to_f64s().ok_or_else(|| Skip::declined(format!("{} is not supported", tensor.dtype())))
+}
+
+/// The one element of the constant `value`, if it leaves the shape of `partner` alone in a broadcast.
+pub(super) fn scalar_beside(graph: &Graph, value: ValueId, partner: ValueId) -> Option<f64> {
+    graph[value].constant()?.to_scalar().filter(|_| never_widens(graph, value, partner))
+}
+
+/// Whether a broadcast of `operand` with `value` is certain to have the shape of `value`.
+pub(super) fn never_widens(graph: &Graph, operand: ValueId, value: ValueId) -> bool {
+    let Some(operand) = graph[operand].fact().shape() else { return false };
+    let shape = graph[value].fact().shape().unwrap_or_default();
+    let fits = |(own, full): (&Dim, &Dim)| *own == Dim::Fixed(1) || own.is_same(full);
+    operand.len() <= shape.len() && operand.iter().rev().zip(shape.iter().rev()).all(fits)
+}
+
+/// Whether two shapes are certain to be equal.
+pub(super) fn are_same(a: &[Dim], b: &[Dim]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_same(b))
+}
+
+pub(super) fn have_same_shape(graph: &Graph, a: ValueId, b: ValueId) -> bool {
+    graph[a].fact().shape().zip(graph[b].fact().shape()).is_some_and(|(a, b)| are_same(a, b))
+}
+
+/// Whether tiling cuts along such an axis: one past the batch and the channels.
+pub(super) fn is_spatial(axis: usize) -> bool {
+    axis >= 2
+}

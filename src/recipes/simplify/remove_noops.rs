@@ -1,0 +1,89 @@
+//! `op(x, ..) = x`, for
+//!
+//! - Identity, a Cast to the type of `x`, and Dropout outside training;
+//! - Reshape, Flatten, Squeeze, Expand and Tile to the shape of `x`, and a Transpose that moves no axis;
+//! - a Slice of everything, a Pad of nothing, and pooling over one element with a stride of one;
+//! - Concat, Sum, Mean, Min and Max of one tensor, and a Split into one part;
+//! - `x + 0`, `x - 0`, `x * 1`, `x / 1` and `x ^ 1`, unless the constant widens `x`. Adding zero does turn
+//!   -0 into 0, which compare equal.
+//!
+//! No other result of the node, such as a mask or indices, may be in use.
+
+use super::query::{either_way, have_same_shape, input, never_widens, output};
+use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
+use crate::ops::{Binary, Bounds, Op, Operands, Window, pad_amounts, slice_bounds};
+use crate::rewrite::{Recipe, Skip};
+use crate::tensor::{Dim, Fact, Tensor};
+
+pub(super) struct RemoveNoops;
+
+impl Recipe for RemoveNoops {
+    fn name(&self) -> &str {
+        "remove-noops"
+    }
+
+    fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let (first, result) = (input(graph, node, 0)?, output(graph, node)?);
+        let unchanged = match graph[node].op {
+            Op::Binary(op) => beside_neutral(graph, node, op),
+            _ => passes_through(graph, node, first, result)?.then_some(first),
+        };
+        patch.consume(node);
+        Ok(patch.replace(result, unchanged.ok_or(Skip::NoMatch)?)?)
+    }
+}
+
+fn passes_through(graph: &Graph, node: NodeId, first: ValueId, result: ValueId) -> Result<bool, Skip> {
+    let (inputs, fact) = (|| graph.operands(node), graph[first].fact());
+    Ok(match &graph[node].op {
+        Op::Identity => true,
+        Op::Cast { to } => *to == fact.dtype(),
+        Op::Dropout => {
+            return Skip::unless(drops_nothing(&inputs()), "it may be in training mode").map(|()| true);
+        }
+        op if op.is_reshape() || matches!(op, Op::Expand | Op::Tile) => have_same_shape(graph, first, result),
+        Op::Transpose { perm } if perm.is_empty() => fact.rank().is_some_and(|rank| rank <= 1),
+        Op::Transpose { perm } => perm.is_sorted(),
+        Op::Slice => {
+            slice_bounds(&inputs()).is_ok_and(|all| all.iter().all(|bounds| takes_all(bounds, fact)))
+        }
+        Op::Pad { .. } => pad_amounts(&inputs()).is_ok_and(|all| all.iter().all(|&pads| pads == (0, 0))),
+        Op::MaxPool(pool) | Op::AveragePool(pool) => is_pointwise(&pool.window),
+        Op::Concat { .. } | Op::Variadic(_) => graph[node].inputs.len() == 1,
+        Op::Split { .. } => graph[node].outputs.len() == 1,
+        _ => false,
+    })
+}
+
+fn drops_nothing(inputs: &Operands) -> bool {
+    let is_zero = |port| inputs.constant(port).ok().and_then(Tensor::to_scalar) == Some(0.0);
+    inputs.get(2).is_none() || is_zero(2) || is_zero(1)
+}
+
+fn takes_all(bounds: &Bounds, fact: &Fact) -> bool {
+    let size = fact.shape().and_then(|shape| shape.get(bounds.axis)).and_then(Dim::fixed);
+    bounds.takes_all()
+        || size.is_some_and(|size| bounds.step > 0 && bounds.span(size).range() == Some(0..size))
+}
+
+fn is_pointwise(window: &Window) -> bool {
+    window.kernel.iter().chain(&window.strides).all(|&size| size == 1)
+        && window.pads.iter().all(|&pad| pad == 0)
+}
+
+/// The operand of `node` that the other one leaves unchanged.
+fn beside_neutral(graph: &Graph, node: NodeId, op: Binary) -> Option<ValueId> {
+    let (neutral, orders) = match op {
+        Binary::Add => (0.0, 2),
+        Binary::Sub => (0.0, 1),
+        Binary::Mul => (1.0, 2),
+        Binary::Div | Binary::Pow => (1.0, 1),
+        _ => return None,
+    };
+    let is_neutral = |value: ValueId| {
+        graph[value].constant().and_then(Tensor::to_f64s).is_some_and(|all| all.iter().all(|&v| v == neutral))
+    };
+    let mut pairs = either_way(graph, node).take(orders);
+    pairs.find(|&(x, other)| never_widens(graph, other, x) && is_neutral(other)).map(|(x, _)| x)
+}
