@@ -3,6 +3,7 @@
 mod apply;
 mod completions;
 mod inspect;
+mod matches;
 mod recipes;
 mod simplify;
 mod verify;
@@ -54,6 +55,7 @@ enum Command {
     Simplify(simplify::Simplify),
     Apply(apply::Apply),
     Recipes(recipes::Recipes),
+    Match(matches::Match),
     Verify(verify::Verify),
     Inspect(inspect::Inspect),
     Completions(completions::Completions),
@@ -65,6 +67,7 @@ impl Command {
             Self::Simplify(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Recipes(command) => command.run(console),
+            Self::Match(command) => command.run(console),
             Self::Verify(command) => command.run(console),
             Self::Inspect(command) => command.run(console),
             Self::Completions(command) => command.run(console),

@@ -11,8 +11,13 @@ use crate::tensor::{DType, Tensor};
 
 /// Moves an operator's fields from or to a node's attributes.
 pub(super) enum Attributes<'a> {
-    Reading { unread: Vec<&'a AttributeProto>, fault: Option<String> },
+    Reading {
+        unread: Vec<&'a AttributeProto>,
+        fault: Option<String>,
+    },
     Writing(Vec<AttributeProto>),
+    /// As writing, but with the defaults too.
+    Listing(Vec<AttributeProto>),
 }
 
 impl<'a> Attributes<'a> {
@@ -25,7 +30,7 @@ impl<'a> Attributes<'a> {
         match self {
             Self::Reading { .. } => *field = self.take(name).unwrap_or(default),
             Self::Writing(_) if *field == default => {}
-            Self::Writing(_) => self.put(name, field),
+            Self::Writing(_) | Self::Listing(_) => self.put(name, field),
         }
     }
 
@@ -72,7 +77,7 @@ impl<'a> Attributes<'a> {
     }
 
     pub fn put<T: Field>(&mut self, name: &str, value: &T) {
-        if let Self::Writing(written) = self {
+        if let Self::Writing(written) | Self::Listing(written) = self {
             written.push(AttributeProto { name: Some(name.into()), ..value.write() });
         }
     }
@@ -86,7 +91,7 @@ impl<'a> Attributes<'a> {
     /// What was written; or why not all that there was to read could be understood.
     pub fn finish(self) -> Result<Vec<AttributeProto>, String> {
         match self {
-            Self::Writing(written) => Ok(written),
+            Self::Writing(written) | Self::Listing(written) => Ok(written),
             Self::Reading { fault: Some(why), .. } => Err(why),
             Self::Reading { unread, .. } => unread
                 .first()

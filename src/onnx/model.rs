@@ -156,8 +156,28 @@ impl Model {
         &self.envelope.functions
     }
 
-    pub(crate) fn functions_mut(&mut self) -> &mut Vec<FunctionProto> {
-        &mut self.envelope.functions
+    /// Adds `function`, with the imports that its nodes need, and raises an IR version below `least_ir`.
+    pub(crate) fn add_function(&mut self, mut function: FunctionProto, least_ir: i64) {
+        let domains: BTreeSet<_> =
+            function.node.iter().map(|node| node.canonical_domain()).chain([function.domain()]).collect();
+        self.envelope.opset_import = self.imports_with(domains.iter().copied());
+        let is_needed = |import: &&OperatorSetIdProto| {
+            function.node.iter().any(|node| node.canonical_domain() == canonical_domain(import.domain()))
+        };
+        function.opset_import = self.envelope.opset_import.iter().filter(is_needed).cloned().collect();
+        self.envelope.ir_version = Some(self.ir_version().max(least_ir));
+        self.envelope.functions.push(function);
+    }
+
+    /// The file's imports, and one for each of `domains` that has none.
+    fn imports_with<'a>(&self, domains: impl IntoIterator<Item = &'a str>) -> Vec<OperatorSetIdProto> {
+        let mut imports = self.envelope.opset_import.clone();
+        for domain in domains {
+            if !imports.iter().any(|import| canonical_domain(import.domain()) == domain) {
+                imports.push(opset_import(domain, if domain.is_empty() { self.graph.opset() } else { 1 }));
+            }
+        }
+        imports
     }
 
     /// The version of each domain that the file imports.
@@ -188,14 +208,8 @@ impl Model {
         let read = proto.graph.take().unwrap_or_default();
         let graph = export::export_graph(&self.graph, &read, proto.ir_version() < 4, is_changed);
         let domains: BTreeSet<_> = graph.node.iter().map(|node| node.canonical_domain()).collect();
-        for domain in domains {
-            if !proto.opset_import.iter().any(|import| canonical_domain(import.domain()) == domain) {
-                proto
-                    .opset_import
-                    .push(opset_import(domain, if domain.is_empty() { self.graph.opset() } else { 1 }));
-            }
-        }
-        ModelProto { graph: Some(graph), ..proto }
+        let opset_import = self.imports_with(domains);
+        ModelProto { graph: Some(graph), opset_import, ..proto }
     }
 
     fn save_with_data(&self, proto: &ModelProto, path: &Path) -> io::Result<()> {

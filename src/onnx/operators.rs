@@ -10,7 +10,7 @@ use crate::schema::{AttributeProto, NodeProto};
 use crate::tensor::{DType, Tensor};
 
 /// The newest standard opset whose operators we have read.
-pub(super) const NEWEST_OPSET: u32 = 29;
+pub(crate) const NEWEST_OPSET: u32 = 29;
 
 /// A node's operator, and the inputs, by port, that its opset holds in attributes.
 /// `dtype` is that of its first input. Whatever is not understood in full is opaque.
@@ -60,6 +60,16 @@ pub(crate) fn write_op<'a>(
         attribute: attributes.finish().unwrap_or_default(),
         ..NodeProto::default()
     }
+}
+
+/// Every attribute of `op`, those at their defaults included.
+pub(crate) fn attributes_of(op: &Op, opset: u32) -> Vec<AttributeProto> {
+    if let Op::Opaque(opaque) = op {
+        return opaque.proto.attribute.clone();
+    }
+    let mut attributes = Attributes::Listing(Vec::new());
+    describe(&mut op.clone(), &mut attributes, opset);
+    attributes.finish().unwrap_or_default()
 }
 
 /// Whether the node lacks the `roi` that later opsets put before the scales.

@@ -1,6 +1,8 @@
 //! The rewrites that come with the library, and recipe files that combine them.
 
 mod file;
+mod functions;
+mod matrix;
 mod parameters;
 mod registry;
 mod simplify;

@@ -74,6 +74,17 @@ impl<'m> Rewriter<'m> {
         self.model
     }
 
+    /// Swaps in a model that was rewritten as a whole, unless the run has been stopped.
+    pub(crate) fn replace_model(&mut self, model: Model, changes: Vec<Change>) {
+        if self.outcome.changes.len() >= self.asked {
+            self.outcome.stop = Stop::Asked;
+        }
+        if !self.is_stopped() {
+            *self.model = model;
+            self.outcome.changes.extend(changes);
+        }
+    }
+
     /// Whether the run has ended, so that further patches are dropped.
     pub(crate) fn is_stopped(&self) -> bool {
         self.outcome.stop != Stop::Done

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::recipes::Entry;
 use crate::spelling::suggestion;
 
 /// The version of the format that we read and document.
@@ -19,6 +20,16 @@ pub(super) struct Document {
     pub description: String,
     #[serde(default, rename = "step")]
     pub steps: Vec<Spanned<Step>>,
+    #[serde(default, rename = "rule")]
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    pub name: Spanned<String>,
+    pub pattern: Spanned<String>,
+    pub replacement: Spanned<String>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +63,9 @@ impl From<toml::de::Error> for Fault {
         // serde words it as "unknown field `a`, expected one of `b`, `c`".
         let mut quoted = error.message().split('`').skip(1).step_by(2);
         let why = match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
+            Some(key) if error.message().ends_with("`set`") && is_parameter(key) => {
+                format!("there is no key `{key}` here; parameters go in `set = {{ {key} = ... }}`")
+            }
             Some(key) => format!("there is no key `{key}` here{}", suggestion(key, quoted)),
             None => error.message().into(),
         };
@@ -72,6 +86,10 @@ impl Document {
         document.version.ok_or_else(|| Fault::whole(format!("it must start with `version = {VERSION}`")))?;
         Ok(document)
     }
+}
+
+fn is_parameter(key: &str) -> bool {
+    Entry::all().flat_map(|entry| entry.parameters).any(|parameter| parameter.name == key)
 }
 
 /// A value, or each one of a list, as it would be typed after `--set`.

@@ -1,6 +1,9 @@
 //! Recipe files: pipelines written in TOML.
 
 mod format;
+mod rule;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::path::Path;
@@ -12,8 +15,9 @@ use super::{Entry, Kind, PIPELINES, Parameter, Settings, built_in_names};
 use crate::rewrite::{Pipeline, Recipe};
 use crate::spelling::suggestion;
 use format::{Document, Fault, Step, spellings};
+use rule::Rule;
 
-/// Steps with their parameters, from a TOML file or built in. `docs/recipes.md` describes the format.
+/// Steps with their parameters and rules, from a TOML file or built in. `docs/recipes.md` describes the format.
 ///
 /// ```
 /// use aidge_rs::recipes::RecipeFile;
@@ -40,6 +44,7 @@ pub struct RecipeFile {
 #[derive(Clone, Debug)]
 enum Member {
     BuiltIn(&'static Entry, Settings),
+    Own(Rule),
 }
 
 /// A recipe file, name or setting that cannot be used. The message says where and why.
@@ -121,12 +126,22 @@ impl RecipeFile {
 
     fn read(text: &str) -> Result<Self, Fault> {
         let document = Document::parse(text)?;
-        let mut stages = Vec::new();
-        for step in &document.steps {
-            stages.extend(read_step(step)?);
+        let (mut rules, mut stages) = (Vec::new(), Vec::new());
+        for rule in &document.rules {
+            rules.push(Rule::read(rule, &rules)?);
         }
-        if stages.is_empty() {
-            return Err(Fault::whole("it has no [[step]] and no [[rule]]"));
+        for step in &document.steps {
+            stages.extend(read_step(step, &rules)?);
+        }
+        match (stages.is_empty(), rules.is_empty()) {
+            (true, true) => return Err(Fault::whole("it has no [[step]] and no [[rule]]")),
+            (true, false) => stages.push(rules.into_iter().map(Member::Own).collect()),
+            _ => {}
+        }
+        let is_unused =
+            |name: &&Spanned<String>| stages.iter().flatten().all(|member| member.name() != name.get_ref());
+        if let Some(name) = document.rules.iter().map(|rule| &rule.name).find(is_unused) {
+            return Err(Fault::at(name, format!("no step applies `{}`; name it in one", name.get_ref())));
         }
         Ok(Self { description: document.description, stages })
     }
@@ -150,6 +165,7 @@ impl Member {
     fn name(&self) -> &str {
         match self {
             Self::BuiltIn(entry, _) => entry.name,
+            Self::Own(rule) => rule.name(),
         }
     }
 
@@ -158,17 +174,21 @@ impl Member {
             Self::BuiltIn(entry, settings) => {
                 (entry.build)(settings).map_err(|why| RecipeError(format!("{}: {why}", entry.name)))
             }
+            Self::Own(rule) => Ok(Box::new(rule.clone())),
         }
     }
 }
 
 /// The one stage of a step, or all those of the pipeline that it names.
-fn read_step(step: &Spanned<Step>) -> Result<Vec<Vec<Member>>, Fault> {
+fn read_step(step: &Spanned<Step>, rules: &[Rule]) -> Result<Vec<Vec<Member>>, Fault> {
     let Step { recipe, recipes, set: settings } = step.get_ref();
-    let find = |name: &Spanned<String>| {
-        let file = RecipeFile::built_in(name.get_ref());
-        file.map(|file| file.stages)
-            .map_err(|_| Fault::at(name, no_such_recipe(name.get_ref(), built_in_names())))
+    let find = |place: &Spanned<String>| {
+        let name = place.get_ref();
+        let own =
+            rules.iter().find(|rule| rule.name() == name).map(|rule| vec![vec![Member::Own(rule.clone())]]);
+        own.or_else(|| Some(RecipeFile::built_in(name).ok()?.stages)).ok_or_else(|| {
+            Fault::at(place, no_such_recipe(name, built_in_names().chain(rules.iter().map(Rule::name))))
+        })
     };
     let mut stages = match &recipe.iter().chain(recipes).collect::<Vec<_>>()[..] {
         [] => return Err(Fault::at(step, "a step needs `recipe` or `recipes`")),
@@ -186,7 +206,7 @@ fn set(stages: &mut [Vec<Member>], key: &str, values: &[String]) -> Result<(), S
     let (mut known, mut is_set) = (Vec::new(), false);
     for member in stages.iter_mut().flatten().filter(|member| recipe.is_none_or(|name| member.name() == name))
     {
-        let Member::BuiltIn(entry, settings) = member;
+        let Member::BuiltIn(entry, settings) = member else { continue };
         known.extend(entry.parameters.iter().map(|parameter| parameter.name));
         let is_meant = |parameter: &&Parameter| parameter.name == name.replace('_', "-");
         let Some(parameter) = entry.parameters.iter().find(is_meant) else { continue };

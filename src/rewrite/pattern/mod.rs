@@ -1,0 +1,258 @@
+//! Patterns: expressions that describe a few connected nodes.
+
+mod attributes;
+mod literal;
+mod matcher;
+mod operator;
+mod parse;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+pub use literal::Literal;
+pub use parse::PatternError;
+pub(crate) use template::Template;
+
+use crate::graph::{Graph, NodeId, ValueId};
+use attributes::Condition;
+use matcher::Matcher;
+use operator::Operator;
+
+/// Describes a tensor by the nodes that compute it. Parse it from text, or build it with the functions below.
+///
+/// | Text | Matches |
+/// |---|---|
+/// | `Relu(Conv)` | An operator; with any operands, if it has no brackets |
+/// | `_` | Any tensor |
+/// | `x`, `y:Conv` | Captures a tensor; a name that occurs twice is the same tensor |
+/// | `const`, `0.5`, `[0, -1]` | Any constant, one that is all 0.5, one with these elements |
+/// | `Relu \| Clip` | The first alternative that fits |
+/// | `Relu?(Conv)` | The node, or else its first operand in its place |
+/// | `Conv(x, w, b?)`, `Concat(x, ...)` | An operand that may be left out; any further operands |
+/// | `Conv[group>1, strides=[2, 2]]` | Conditions on attributes, whose defaults count |
+///
+/// The two operands of Add, Mul and other commutative operators match in either order.
+///
+/// ```
+/// use aidge_rs::{Model, rewrite::Pattern};
+///
+/// let model = Model::load("models/mobilenet.onnx")?;
+/// let depthwise: Pattern = "Conv[group>1](x, w:const, b?)".parse()?;
+/// let found = &depthwise.find_all(model.graph())[0];
+/// assert_eq!(model.graph()[found.get("w").unwrap()].constant().unwrap().shape()[1..], [1, 3, 3]);
+///
+/// let built = Pattern::op("Relu", [Pattern::op("Add", [Pattern::capture("x"), Pattern::any()])]);
+/// assert_eq!(built, "Relu(Add(x, _))".parse()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern(Term);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Term {
+    Any,
+    /// A constant, with these elements if any are given.
+    Constant(Option<Literal>),
+    Named(String, Box<Term>),
+    Choice(Vec<Term>),
+    /// An operand that may be left out.
+    Omittable(Box<Term>),
+    Call(Box<Call>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Call {
+    operator: Operator,
+    conditions: Vec<Condition>,
+    operands: Vec<Term>,
+    /// Whether more operands may follow.
+    is_open: bool,
+    /// Whether its first operand may stand in its place.
+    is_optional: bool,
+}
+
+/// One place where a [`Pattern`] fits.
+///
+/// ```
+/// # use aidge_rs::{Build, DType, Fact, Graph, ops::Unary, rewrite::Pattern};
+/// # let mut graph = Graph::new(17);
+/// let x = graph.add_input("x", Fact::new(DType::F32, [4]))?;
+/// let y = graph.add(Unary::Relu, &[x])?;
+/// let found = "Relu(input)".parse::<Pattern>()?.match_at(&graph, graph[y].producer().unwrap()).unwrap();
+/// assert_eq!((found.get("input"), found.nodes()), (Some(x), &[found.root()][..]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Match {
+    nodes: Vec<NodeId>,
+    captures: Vec<(String, ValueId)>,
+}
+
+impl Pattern {
+    /// `_`
+    pub fn any() -> Self {
+        Self(Term::Any)
+    }
+
+    /// `name`
+    pub fn capture(name: &str) -> Self {
+        Self::any().named(name)
+    }
+
+    /// `const`
+    pub fn constant() -> Self {
+        Self(Term::Constant(None))
+    }
+
+    /// `0.5` or `[0, -1]`
+    pub fn value(elements: impl Into<Literal>) -> Self {
+        Self(Term::Constant(Some(elements.into())))
+    }
+
+    /// `Name(operands)`; the name of a custom operator starts with its domain and a dot.
+    pub fn op(name: &str, operands: impl IntoIterator<Item = Self>) -> Self {
+        let (operator, operands) = (Operator::new(name), operands.into_iter().map(|it| it.0).collect());
+        Self(Term::Call(Box::new(Call {
+            operator,
+            conditions: Vec::new(),
+            operands,
+            is_open: false,
+            is_optional: false,
+        })))
+    }
+
+    /// `name:self`
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self(Term::Named(name.into(), Box::new(self.0)))
+    }
+
+    /// `self | other`
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        match self.0 {
+            Term::Choice(terms) => Self(Term::Choice(terms.into_iter().chain([other.0]).collect())),
+            term => Self(Term::Choice(vec![term, other.0])),
+        }
+    }
+
+    /// `self?`: as an operand, it may be left out.
+    #[must_use]
+    pub fn or_omitted(self) -> Self {
+        Self(Term::Omittable(Box::new(self.0)))
+    }
+
+    /// `Name?(operands)`. This and the methods below change the outermost operator, or that of each alternative.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        self.changed(&|call| call.is_optional = true)
+    }
+
+    /// `Name(operands, ...)`
+    #[must_use]
+    pub fn and_more(self) -> Self {
+        self.changed(&|call| call.is_open = true)
+    }
+
+    /// `Name[attribute=value]`
+    #[must_use]
+    pub fn with(self, attribute: &str, value: impl Into<Literal>) -> Self {
+        self.comparing(attribute, &[Ordering::Equal], value)
+    }
+
+    /// `Name[attribute>value]` and its like: comparing the attribute with `value` gives one of `accepted`.
+    #[must_use]
+    pub fn comparing(self, attribute: &str, accepted: &[Ordering], value: impl Into<Literal>) -> Self {
+        let condition =
+            Condition { attribute: attribute.into(), accepted: accepted.into(), value: value.into() };
+        self.changed(&|call| call.conditions.push(condition.clone()))
+    }
+
+    /// The match whose last node is `node`. An operator matches by its first result.
+    pub fn match_at(&self, graph: &Graph, node: NodeId) -> Option<Match> {
+        Matcher::new(&self.0, graph).match_at(node)
+    }
+
+    /// Every match, in running order. They may overlap, but none lies wholly within another.
+    pub fn find_all(&self, graph: &Graph) -> Vec<Match> {
+        let mut matcher = Matcher::new(&self.0, graph);
+        let (mut all, mut covering) = (Vec::<Match>::new(), HashMap::<NodeId, usize>::new());
+        for found in graph.nodes().rev().filter_map(|node| matcher.match_at(node)) {
+            let is_within = |&larger: &usize| found.nodes.iter().all(|node| all[larger].nodes.contains(node));
+            if !covering.get(&found.root()).is_some_and(is_within) {
+                covering.extend(found.nodes.iter().map(|&node| (node, all.len())));
+                all.push(found);
+            }
+        }
+        all.reverse();
+        all
+    }
+
+    fn changed(mut self, change: &dyn Fn(&mut Call)) -> Self {
+        self.0.change_outermost(change);
+        self
+    }
+}
+
+impl Term {
+    fn change_outermost(&mut self, change: &dyn Fn(&mut Call)) {
+        match self {
+            Self::Call(call) => change(call),
+            Self::Named(_, term) | Self::Omittable(term) => term.change_outermost(change),
+            Self::Choice(terms) => terms.iter_mut().for_each(|term| term.change_outermost(change)),
+            Self::Any | Self::Constant(_) => {}
+        }
+    }
+
+    fn parts(&self) -> &[Self] {
+        match self {
+            Self::Call(call) => &call.operands,
+            Self::Named(_, term) | Self::Omittable(term) => std::slice::from_ref(term),
+            Self::Choice(terms) => terms,
+            Self::Any | Self::Constant(_) => &[],
+        }
+    }
+
+    /// Each capture's name, as often as it occurs.
+    fn names(&self) -> Vec<&str> {
+        let own = if let Self::Named(name, _) = self { Some(name.as_str()) } else { None };
+        own.into_iter().chain(self.parts().iter().flat_map(Self::names)).collect()
+    }
+
+    /// The fewest operators that a match has.
+    fn least_calls(&self) -> usize {
+        let parts = self.parts().iter().map(Self::least_calls);
+        match self {
+            Self::Omittable(_) => 0,
+            Self::Choice(_) => parts.min().unwrap_or(0),
+            Self::Call(call) if call.is_optional => parts.take(1).sum(),
+            Self::Call(_) => 1 + parts.sum::<usize>(),
+            _ => parts.sum(),
+        }
+    }
+}
+
+impl Match {
+    /// The last node, whose result the pattern describes.
+    pub fn root(&self) -> NodeId {
+        self.nodes[self.nodes.len() - 1]
+    }
+
+    /// The nodes of the pattern's operators, in running order.
+    pub fn nodes(&self) -> &[NodeId] {
+        &self.nodes
+    }
+
+    /// The tensor that `name` captured, unless that part of the pattern was left out.
+    pub fn get(&self, name: &str) -> Option<ValueId> {
+        self.captures().find(|capture| capture.0 == name).map(|capture| capture.1)
+    }
+
+    /// Each name with its tensor, in the pattern's order.
+    pub fn captures(&self) -> impl Iterator<Item = (&str, ValueId)> {
+        self.captures.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+}

@@ -1,0 +1,177 @@
+//! Replacements: expressions in the syntax of patterns, which build nodes from what a pattern captured.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::literal::{Form, Literal, Numbers};
+use super::parse::Parser;
+use super::{Call, Match, Pattern, Term};
+use crate::graph::{Build, Node, NodeId, PatchBuilder, ValueId};
+use crate::onnx::{NEWEST_OPSET, attributes_of, read_op};
+use crate::ops::{Op, Opaque};
+use crate::rewrite::Skip;
+use crate::schema::NodeProto;
+use crate::spelling::suggestion;
+use crate::tensor::{DType, Fact};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Template(Part);
+
+#[derive(Clone, Debug)]
+enum Part {
+    Capture(String),
+    Constant(Numbers),
+    /// An operator, as ONNX writes it.
+    New(Arc<NodeProto>, Vec<Part>),
+    /// The operator of the node that computes a capture.
+    Borrowed(String, Vec<Part>),
+}
+
+impl Template {
+    pub fn parse(text: &str, pattern: &Pattern) -> Result<Self, String> {
+        let names = pattern.0.names();
+        let term = Parser::new(text, &names).whole().map_err(|error| error.to_string())?;
+        Part::new(&term, &names).map(Self)
+    }
+
+    /// Whether it has fewer operators than any match of `pattern`, so that rewriting with it must end.
+    pub fn is_smaller_than(&self, pattern: &Pattern) -> bool {
+        self.0.all().iter().filter(|part| matches!(part, Part::New(..) | Part::Borrowed(..))).count()
+            < pattern.0.least_calls()
+    }
+
+    /// Replaces the match's result. Its nodes must go, but for those that compute what the template reads.
+    pub fn replace(&self, patch: &mut PatchBuilder, found: &Match) -> Result<(), Skip> {
+        let graph = patch.graph();
+        let old = graph[found.root()].outputs().next().ok_or(Skip::NoMatch)?;
+        let new = match &self.0 {
+            Part::Constant(numbers) => Some(patch.constant(numbers.to_tensor(graph[old].fact().dtype())?)),
+            part => part.build(patch, found, graph[old].fact())?,
+        };
+        patch.replace(
+            old,
+            new.ok_or_else(|| Skip::declined("the replacement is an operand that was left out"))?,
+        )?;
+        let read = self.0.all().into_iter().filter_map(|part| match part {
+            Part::Capture(name) => graph[found.get(name)?].producer(),
+            _ => None,
+        });
+        let mut kept: HashSet<NodeId> = read.collect();
+        for &node in found.nodes().iter().rev() {
+            if kept.contains(&node) { kept.extend(graph.predecessors(node)) } else { patch.consume(node) }
+        }
+        Ok(())
+    }
+}
+
+impl Part {
+    fn new(term: &Term, names: &[&str]) -> Result<Self, String> {
+        match term {
+            Term::Named(name, inner) if **inner == Term::Any => match names.contains(&name.as_str()) {
+                true => Ok(Self::Capture(name.clone())),
+                false => Err(format!(
+                    "the pattern captures no `{name}`{}",
+                    suggestion(name, names.iter().copied())
+                )),
+            },
+            Term::Omittable(inner) if matches!(**inner, Term::Named(..)) => Self::new(inner, names),
+            Term::Constant(Some(Literal(Form::Numbers(numbers)))) => Ok(Self::Constant(numbers.clone())),
+            Term::Call(call) if !call.is_open && !call.is_optional => {
+                let operands =
+                    call.operands.iter().map(|term| Self::new(term, names)).collect::<Result<_, _>>()?;
+                match names.contains(&call.operator.name.as_str()) {
+                    true if call.conditions.is_empty() => {
+                        Ok(Self::Borrowed(call.operator.name.clone(), operands))
+                    }
+                    true => Err(format!("`{}` keeps the attributes that it has", call.operator.name)),
+                    false => Ok(Self::New(Arc::new(to_proto(call)?), operands)),
+                }
+            }
+            _ => {
+                Err("it may hold only captured names, numbers, and operators with all their operands".into())
+            }
+        }
+    }
+
+    fn all(&self) -> Vec<&Self> {
+        match self {
+            Self::New(_, operands) | Self::Borrowed(_, operands) => {
+                operands.iter().flat_map(Self::all).chain([self]).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
+    /// `None` for a capture that was left out, and for a constant, whose type only its reader knows.
+    /// The result of a custom operator is taken to be `declared`.
+    fn build(
+        &self,
+        patch: &mut PatchBuilder,
+        found: &Match,
+        declared: &Fact,
+    ) -> Result<Option<ValueId>, Skip> {
+        let graph = patch.graph();
+        let (op, operands) = match self {
+            Self::Capture(name) => return Ok(found.get(name)),
+            Self::Constant(_) => return Ok(None),
+            Self::New(proto, operands) => (read_op(proto, graph.opset(), DType::Unknown).0, operands),
+            Self::Borrowed(name, operands) => {
+                let op = found
+                    .get(name)
+                    .and_then(|value| graph.producer(value))
+                    .filter(|&(node, _)| graph[node].captures.is_empty());
+                (
+                    op.ok_or_else(|| Skip::declined(format!("`{name}` has no operator to reuse")))?.1.clone(),
+                    operands,
+                )
+            }
+        };
+        if let (Op::Opaque(Opaque { reason: Some(why), .. }), Self::New(..)) = (&op, self) {
+            return Err(Skip::declined(format!("the replacement's {} cannot be made: {why}", op.name())));
+        }
+        let mut inputs: Vec<_> = operands
+            .iter()
+            .map(|part| part.build(patch, found, &Fact::default()))
+            .collect::<Result<_, _>>()?;
+        let like = inputs
+            .iter()
+            .skip(usize::from(op == Op::Where))
+            .flatten()
+            .next()
+            .map(|&it| patch.fact(it).dtype());
+        for (port, part) in operands.iter().enumerate() {
+            if let Self::Constant(numbers) = part {
+                inputs[port] =
+                    Some(patch.constant(numbers.to_tensor(constant_type(&op, port, numbers, like))?));
+            }
+        }
+        Ok(patch.add_declared(Node::new(op, inputs), std::slice::from_ref(declared))?.pop())
+    }
+}
+
+fn to_proto(call: &Call) -> Result<NodeProto, String> {
+    let (operator, blank) = (&call.operator, call.operator.blank());
+    let domain = operator.domain.clone().or_else(|| Some(blank.as_ref()?.domain().into()));
+    let domain = domain.ok_or_else(|| {
+        format!("{} can be matched but not made, since it cannot be checked", operator.name)
+    })?;
+    let own = blank.map(|op| attributes_of(&op, NEWEST_OPSET)).unwrap_or_default();
+    let attributes = call.conditions.iter().map(|condition| match condition.accepted[..] {
+        [Ordering::Equal] => condition.to_attribute(own.iter().find(|it| it.name() == condition.attribute)),
+        _ => Err(format!("it must set `{}` with `=`", condition.attribute)),
+    });
+    Ok(NodeProto {
+        op_type: Some(operator.name.clone()),
+        domain: Some(domain).filter(|domain| !domain.is_empty()),
+        attribute: attributes.collect::<Result<_, _>>()?,
+        ..NodeProto::default()
+    })
+}
+
+/// A number that is computed with has the type of the tensors beside it. Others are axes, sizes or scales.
+fn constant_type(op: &Op, port: usize, numbers: &Numbers, beside: Option<DType>) -> DType {
+    let is_element = op.is_elementwise()
+        || matches!((op, port), (Op::Pad { .. }, 2) | (Op::Concat { .. } | Op::Gemm(_), _));
+    beside.filter(|_| is_element).unwrap_or(if numbers.is_integer { DType::I64 } else { DType::F32 })
+}
