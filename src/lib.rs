@@ -3,6 +3,8 @@
 
 mod cli;
 
+mod codegen;
+
 mod files;
 
 mod graph;

@@ -1,0 +1,65 @@
+/* Float transposed convolution. Tap t of input i adds to output i * stride + t * dilation - pad. */
+#include "filter.h"
+#include "tile.h"
+
+/* Whether a tap reaches an output from a whole position, which may still lie outside the input. */
+static int reaches(const struct window_axis *axis, int32_t output, int32_t tap, int32_t *input) {
+    int32_t distance = output + axis->pad - tap * axis->dilation;
+    *input = distance / axis->stride;
+    return distance % axis->stride == 0;
+}
+
+/* Adds what reaches `count` outputs from `p` on, a stride apart: the same taps, from neighbouring inputs. */
+static void add_reaching(struct tile *tile, size_t count, const struct window *w, const struct position *p,
+                         const float *input, const float *zeros, const float *panel, size_t width) {
+    int32_t z, y, x;
+    for (int32_t tz = 0; tz < w->depth.kernel; tz++) {
+        if (!reaches(&w->depth, p->z, tz, &z) || !is_inside(&w->depth, z)) continue;
+        for (int32_t ty = 0; ty < w->height.kernel; ty++) {
+            if (!reaches(&w->height, p->y, ty, &y) || !is_inside(&w->height, y)) continue;
+            const float *row = input + row_offset(w, p->image, z, y);
+            for (int32_t tx = 0; tx < w->width.kernel; tx++) {
+                if (!reaches(&w->width, p->x, tx, &x)) continue;
+                for (int32_t r = 0; r < TILE; r++) {
+                    tile->rows[r] = is_inside(&w->width, x + r) ? row + (size_t)(x + r) * w->in_pitch : zeros;
+                }
+                size_t tap = ((size_t)tz * w->height.kernel + ty) * w->width.kernel + tx;
+                add_products(tile, count, panel + tap * w->group_inputs * width, w->group_inputs, width, width);
+            }
+        }
+    }
+}
+
+/* Computes all channels of `count` outputs from `p` on, a stride apart. */
+static void conv_transpose_tile(const struct filter *layer, const struct filter_data *data, const struct position *p,
+                                size_t pixel, size_t count) {
+    const struct window *w = &layer->window;
+    const size_t outputs = w->group_outputs;
+    for (size_t group = 0; group < (size_t)w->groups; group++) {
+        for (size_t c = 0; c < outputs; c += PANEL) {
+            size_t channel = group * outputs + c, width = least(PANEL, outputs - c);
+            struct tile tile;
+            start_tile(&tile, data->bias + channel);
+            add_reaching(&tile, count, w, p, data->input + group * w->group_inputs, data->zeros,
+                         data->weights + channel * window_taps(w) * w->group_inputs, width);
+            for (size_t r = 0; r < count; r++) {
+                size_t target = pixel + r * w->width.stride;
+                store_sums(data->output + target * w->out_pitch + channel, tile.sums[r],
+                           residual_at(layer, data, target, channel), width, layer->low, layer->high);
+            }
+        }
+    }
+}
+
+static int conv_transpose(const struct filter *layer, const struct region *memory, const address *operands) {
+    const struct window *w = &layer->window;
+    const struct filter_data data = filter_data(layer, memory, operands);
+    const int32_t stride = w->width.stride;
+    struct position p = {0, 0, 0, 0};
+    for (size_t pixel = 0, pixels = out_pixels(w); pixel < pixels; pixel++, next_position(w, &p)) {
+        int is_first_of_tile = p.x / stride % TILE == 0;
+        size_t left = (size_t)(w->width.output - 1 - p.x) / stride + 1;
+        if (is_first_of_tile) conv_transpose_tile(layer, &data, &p, pixel, least(TILE, left));
+    }
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* A layer of a float convolution. Its steps have three operands: output, input and residual. */
+#pragma once
+#include "window.h"
+
+struct filter {
+    struct window window;
+    /* `zeros` stands in for a row of padding. */
+    address weights, bias, zeros;
+    /* output = clamp(sum + bias + residual, low, high) */
+    float low, high;
+};
+
+struct filter_data {
+    float *output;
+    const float *input, *residual, *weights, *bias, *zeros;
+};
+
+static inline struct filter_data filter_data(const struct filter *layer, const struct region *memory,
+                                             const address *operands) {
+    return (struct filter_data){at(memory, operands[0]),    at(memory, operands[1]), at(memory, operands[2]),
+                                at(memory, layer->weights), at(memory, layer->bias), at(memory, layer->zeros)};
+}
+
+static inline const float *residual_at(const struct filter *layer, const struct filter_data *data, size_t pixel,
+                                       size_t channel) {
+    return data->residual ? data->residual + pixel * layer->window.out_pitch + channel : NULL;
+}

@@ -1,0 +1,39 @@
+/* Layers that work along the middle axis of [outer, length, inner]. Steps have an output and an input. */
+#pragma once
+#include "functions.h"
+
+struct lanes {
+    int32_t outer, length, inner;
+    /* What an 8-bit input means. */
+    float zero_point, scale;
+};
+
+/* Runs a statement for each lane, in which `start` is its first element and `lane` its number. */
+#define FOR_EACH_LANE(layer)                                                                          \
+    for (size_t block = 0, lane = 0; block < (size_t)(layer)->outer; block++)                         \
+        for (size_t start = block * (layer)->length * (layer)->inner, last = start + (layer)->inner;  \
+             start < last; start++, lane++)
+
+/* Runs a statement for each element `i` of that lane. */
+#define FOR_EACH_IN_LANE(layer) \
+    for (size_t i = start, n = 0; n < (size_t)(layer)->length; n++, i += (layer)->inner)
+
+/* Defines a kernel that folds each element `a` of a lane, the `n`th, into `total`, and stores `result`. */
+#define DEFINE_REDUCTION(name, Output, Input, variables, fold, result)                                  \
+    static int name(const struct lanes *layer, const struct region *memory, const address *operands) {  \
+        Output *output = at(memory, operands[0]);                                                       \
+        const Input *input = at(memory, operands[1]);                                                   \
+        FOR_EACH_LANE(layer) {                                                                          \
+            variables;                                                                                  \
+            FOR_EACH_IN_LANE(layer) {                                                                   \
+                const float a = sizeof(Input) == 1 ? (input[i] - layer->zero_point) * layer->scale      \
+                                                   : input[i];                                          \
+                fold;                                                                                   \
+            }                                                                                           \
+            output[lane] = (Output)(result);                                                            \
+        }                                                                                               \
+        return 0;                                                                                       \
+    }
+
+/* Whether `a` beats `b`, where NaN is the largest number. */
+static inline int is_above(float a, float b) { return a > b || (a != a && b == b); }

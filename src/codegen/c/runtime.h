@@ -1,0 +1,100 @@
+/* What every kernel shares: the address space of the tables, and a few arithmetic helpers. */
+#pragma once
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Tables hold addresses in a space of their own: the arena from 0, then the inputs and outputs, and the
+ * weights from 0x80000000. So they need no relocation, and any arena will do. */
+typedef uint32_t address;
+#define NOWHERE UINT32_MAX
+
+struct region {
+    address start, size;
+    const void *data;
+};
+
+static inline void *at(const struct region *region, address where) {
+    if (where == NOWHERE) return NULL;
+    while (where - region->start >= region->size) region++;
+    return (unsigned char *)(uintptr_t)region->data + (where - region->start);
+}
+
+/* The first word of a step. The addresses of its operands follow. */
+#define LAYER_BITS 22
+#define STEP(kernel, layer) ((uint32_t)(kernel) << LAYER_BITS | (layer))
+#define LAYER(step) ((step) & (((uint32_t)1 << LAYER_BITS) - 1))
+
+/* A kernel returns 0, or this. */
+#define BAD_INDEX 1
+
+/* Vector units want wide register tiles; a microcontroller would spill them to its stack. */
+#if defined(__SSE2__) || defined(_M_X64) || defined(__ARM_NEON) || defined(__riscv_vector) || defined(__wasm_simd128__)
+#define HAS_VECTORS 1
+#else
+#define HAS_VECTORS 0
+#endif
+
+/* How many neighbouring channels an inner loop works on: two vectors. */
+#if defined(__AVX__)
+#define STRIP 16
+#elif HAS_VECTORS
+#define STRIP 8
+#else
+#define STRIP 4
+#endif
+
+/* An inner loop keeps its tile in registers only if it is compiled alone, with the tile's loops unrolled.
+ * The loop over LANES is the one to become vector instructions. Kernels stay APART from the loop over the
+ * steps, so that their stack frames do not add up. */
+#if defined(__GNUC__)
+#define APART __attribute__((noinline))
+#define SEPARATE static __attribute__((noinline, unused))
+#define INLINED static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#else
+#define APART
+#define SEPARATE static inline
+#define INLINED static inline
+#define UNROLLED
+#endif
+#if defined(__GNUC__) && HAS_VECTORS
+#define LANES _Pragma("GCC unroll 1")
+#else
+#define LANES UNROLLED
+#endif
+
+/* Strict C11 fuses no multiplication with an addition unless asked to. */
+static inline float multiply_add(float a, float b, float c) {
+#if defined(FP_FAST_FMAF) || defined(__FP_FAST_FMAF)
+    return fmaf(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+/* These three keep NaN. */
+static inline float maximum(float a, float b) { return (a > b) | (a != a) ? a : b; }
+static inline float minimum(float a, float b) { return (a < b) | (a != a) ? a : b; }
+static inline float clamp(float x, float low, float high) {
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
+static inline size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+/* Calls `block(count, first, ...)` over all channels, with a constant count. The last strip overlaps the one
+ * before it, which is quicker than a remainder. */
+#define FOR_EACH_STRIP(channels, block, ...)                                                        \
+    do {                                                                                            \
+        size_t all = (size_t)(channels);                                                            \
+        if (all < STRIP) {                                                                          \
+            for (size_t first = 0; first < all; first++) block(1, first, __VA_ARGS__);              \
+        } else {                                                                                    \
+            for (size_t first = 0; first < all; first += STRIP) {                                   \
+                block(STRIP, least(first, all - STRIP), __VA_ARGS__);                               \
+            }                                                                                       \
+        }                                                                                           \
+    } while (0)

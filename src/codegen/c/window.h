@@ -1,0 +1,116 @@
+/* Where the windows of a convolution or a pool lie. Tensors are [batch, depth, height, width, channels]. */
+#pragma once
+#include "runtime.h"
+
+/* Tap t of output o reads input o * stride + t * dilation - pad. */
+struct window_axis {
+    int32_t input, output, kernel, stride, dilation, pad;
+};
+
+struct window {
+    struct window_axis depth, height, width;
+    /* A pitch counts the elements from one pixel to the next: more than its channels in a wider tensor. */
+    int32_t batch, groups, group_inputs, group_outputs, in_pitch, out_pitch;
+};
+
+/* An output pixel. */
+struct position {
+    int32_t image, z, y, x;
+};
+
+struct range {
+    int32_t start, end;
+};
+
+static inline size_t out_pixels(const struct window *w) {
+    return (size_t)w->batch * w->depth.output * w->height.output * w->width.output;
+}
+
+static inline size_t window_taps(const struct window *w) {
+    return (size_t)w->depth.kernel * w->height.kernel * w->width.kernel;
+}
+
+static inline void next_position(const struct window *w, struct position *p) {
+    if (++p->x < w->width.output) return;
+    p->x = 0;
+    if (++p->y < w->height.output) return;
+    p->y = 0;
+    if (++p->z < w->depth.output) return;
+    p->z = 0;
+    p->image++;
+}
+
+static inline int32_t tap_source(const struct window_axis *axis, int32_t output, int32_t tap) {
+    return output * axis->stride + tap * axis->dilation - axis->pad;
+}
+
+static inline int is_inside(const struct window_axis *axis, int32_t source) {
+    return (uint32_t)source < (uint32_t)axis->input;
+}
+
+/* How many taps of an output read an input below `limit`. */
+static inline int32_t taps_below(const struct window_axis *axis, int32_t output, int32_t limit) {
+    int32_t taps = limit - tap_source(axis, output, 0);
+    if (taps <= 0) return 0;
+    if (axis->dilation > 1) taps = (taps + axis->dilation - 1) / axis->dilation;
+    return taps < axis->kernel ? taps : axis->kernel;
+}
+
+/* The taps of an output that read the input rather than the padding. */
+static inline struct range inner_taps(const struct window_axis *axis, int32_t output) {
+    return (struct range){taps_below(axis, output, 0), taps_below(axis, output, axis->input)};
+}
+
+/* The offset of the first element of an input row. */
+static inline ptrdiff_t row_offset(const struct window *w, int32_t image, int32_t z, int32_t y) {
+    return (((ptrdiff_t)image * w->depth.input + z) * w->height.input + y) * w->width.input * w->in_pitch;
+}
+
+/* Whether a row of taps reads one unbroken run of elements wherever it meets no padding. */
+static inline int has_dense_rows(const struct window *w) {
+    return w->in_pitch == w->group_inputs && w->width.dilation == 1;
+}
+
+/* The part of one output's window that lies inside the input: where it starts in the input and among the
+ * taps, how many taps it has along each axis, and how far apart they are. */
+struct patch {
+    ptrdiff_t offset, z_step, y_step, x_step;
+    int32_t tap, z_taps, y_taps, depth, height, width;
+};
+
+INLINED struct patch patch_at(const struct window *w, const struct position *p) {
+    struct range z = inner_taps(&w->depth, p->z), y = inner_taps(&w->height, p->y), x = inner_taps(&w->width, p->x);
+    ptrdiff_t pixel = w->in_pitch, row = pixel * w->width.input, plane = row * w->height.input;
+    return (struct patch){
+        .offset = row_offset(w, p->image, tap_source(&w->depth, p->z, z.start), tap_source(&w->height, p->y, y.start)) +
+                  tap_source(&w->width, p->x, x.start) * pixel,
+        .z_step = plane * w->depth.dilation,
+        .y_step = row * w->height.dilation,
+        .x_step = pixel * w->width.dilation,
+        .tap = (z.start * w->height.kernel + y.start) * w->width.kernel + x.start,
+        .z_taps = w->height.kernel * w->width.kernel,
+        .y_taps = w->width.kernel,
+        .depth = z.end - z.start,
+        .height = y.end - y.start,
+        .width = x.end - x.start,
+    };
+}
+
+static inline int is_square(const struct patch *patch, int32_t size) {
+    return patch->depth == 1 && patch->height == size && patch->width == size;
+}
+
+/* A square patch again, with a size that the compiler knows, so that it unrolls the taps. */
+INLINED struct patch as_square(struct patch patch, int32_t size) {
+    patch.depth = 1;
+    patch.height = patch.width = size;
+    return patch;
+}
+
+/* Runs a statement for each tap of a patch, in which PATCH_OFFSET and PATCH_TAP say where it is. */
+#define FOR_EACH_TAP(patch)                                \
+    for (int32_t z = 0; z < (patch)->depth; z++)           \
+        for (int32_t y = 0; y < (patch)->height; y++)      \
+            for (int32_t x = 0; x < (patch)->width; x++)
+#define PATCH_OFFSET(patch) ((patch)->offset + z * (patch)->z_step + y * (patch)->y_step + x * (patch)->x_step)
+#define PATCH_TAP(patch) ((size_t)((patch)->tap + z * (patch)->z_taps + y * (patch)->y_taps + x))

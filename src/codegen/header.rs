@@ -1,0 +1,75 @@
+//! The header that users include.
+
+use std::io::{self, Write};
+
+use super::interface::Parameter;
+use super::syntax::{braces, comment, float};
+use super::{ARENA_ALIGNMENT, Sources};
+
+impl Sources {
+    pub(super) fn write_header(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (interface, prefix) = (&self.interface, self.interface.macro_prefix());
+        let (name, arena, buffers) = (&interface.name, self.arena_bytes(), interface.buffer_bytes());
+        let (weights, tables) = (self.weight_bytes(), self.table_bytes());
+        write!(
+            out,
+            r#"/*
+ * RAM:   {arena} bytes of arena, and {buffers} bytes for the caller's inputs and outputs. No heap.
+ * Flash: {weights} bytes of weights, about {tables} bytes of tables, and the code of the kernels.
+ *
+ * To place the arena or the weights, compile with {prefix}_ARENA_SECTION or {prefix}_WEIGHTS_SECTION defined as
+ * the name of a linker section, in quotes. Weights in a ready object are in .rodata.{name}_weights.
+ */
+#ifndef {prefix}_H_INCLUDED
+#define {prefix}_H_INCLUDED
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define {prefix}_ARENA_BYTES {arena}
+#define {prefix}_ARENA_ALIGN {ARENA_ALIGNMENT}
+#define {prefix}_WEIGHT_BYTES {weights}
+
+/* The functions return 0, or this if an index in the data is out of range. */
+#define {prefix}_BAD_INDEX 1
+"#
+        )?;
+        for parameter in interface.parameters() {
+            write_macros(out, &prefix, &parameter)?;
+        }
+        writeln!(out, "\n#ifdef __cplusplus\nextern \"C\" {{\n#endif")?;
+        writeln!(
+            out,
+            "\n/* Runs the model in its static arena, so one call at a time. No buffers may overlap. */"
+        )?;
+        writeln!(out, "{};", interface.signature("run", None))?;
+        if interface.has_batch() {
+            writeln!(out, "\n/* Does the same for each of `rows` rows. */")?;
+            writeln!(out, "{};", interface.signature("run_batch", Some("size_t rows")))?;
+        }
+        writeln!(
+            out,
+            "\n/* Reentrant: `arena` has {prefix}_ARENA_BYTES bytes, aligned to {prefix}_ARENA_ALIGN. */"
+        )?;
+        writeln!(out, "{};", interface.signature("run_in", Some("void *arena")))?;
+        writeln!(out, "\n#ifdef __cplusplus\n}}\n#endif\n\n#endif")
+    }
+}
+
+fn write_macros(
+    out: &mut dyn Write,
+    prefix: &str,
+    Parameter { name, port, .. }: &Parameter,
+) -> io::Result<()> {
+    let prefix = format!("{prefix}_{}", name.to_ascii_uppercase());
+    writeln!(out, "\n/* {name} is `{}`: {port} */", comment(&port.name))?;
+    writeln!(out, "#define {prefix}_LENGTH {}", port.len())?;
+    if !port.shape.is_empty() {
+        writeln!(out, "#define {prefix}_SHAPE {}", braces(&port.shape))?;
+    }
+    if let Some((scale, zero_point)) = port.quantization {
+        writeln!(out, "#define {prefix}_SCALE {}", float(scale))?;
+        writeln!(out, "#define {prefix}_ZERO_POINT ({zero_point})")?;
+    }
+    Ok(())
+}

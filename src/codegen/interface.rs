@@ -1,0 +1,122 @@
+//! The functions that the C offers, and what they take.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::syntax::c_type;
+use crate::tensor::{DType, show_shape};
+
+/// An input or an output of exported C.
+///
+/// ```
+/// # let model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+/// let program = aidge_rs::export::export(&model, &Default::default())?;
+/// assert_eq!((&*program.inputs()[0].name, program.inputs()[0].dtype), ("image", aidge_rs::DType::F32));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Port {
+    /// The tensor's name in the model.
+    pub name: String,
+    /// The type of its elements.
+    #[serde(serialize_with = "as_text")]
+    pub dtype: DType,
+    /// Its sizes, in the order in which the C stores them.
+    pub shape: Vec<usize>,
+    /// Whether its first size is open in the model. It is then 1 in `shape`.
+    pub has_rows: bool,
+    /// Whether its channels come last, and not second as in the model.
+    pub channels_last: bool,
+    /// The scale and the zero point, if its 8-bit elements `q` stand for `scale * (q - zero_point)`.
+    pub quantization: Option<(f32, i32)>,
+}
+
+fn as_text<S: serde::Serializer>(dtype: &DType, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(dtype)
+}
+
+impl Port {
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.dtype.bytes_for(self.len())
+    }
+
+    pub(crate) fn has_c_type(&self) -> bool {
+        c_type(self.dtype).is_some()
+    }
+}
+
+/// Everything but the name.
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.dtype, show_shape(&self.shape))?;
+        let notes = [
+            self.has_rows.then(|| "for each row of a batch".into()),
+            self.channels_last.then(|| "channels last".into()),
+            self.quantization.map(|(scale, zero_point)| format!("scale {scale:?}, zero point {zero_point}")),
+        ];
+        notes.iter().flatten().try_for_each(|note: &String| write!(f, ", {note}"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Interface {
+    /// What the names of all files, functions and macros start with.
+    pub name: String,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+}
+
+/// A port as a parameter of the functions.
+pub(super) struct Parameter<'a> {
+    /// `input`, or `input0` and so on if there are several. Tensors' own names could be anything.
+    pub name: String,
+    pub c_type: &'static str,
+    pub is_input: bool,
+    pub port: &'a Port,
+}
+
+impl Interface {
+    pub fn has_batch(&self) -> bool {
+        self.inputs.iter().any(|port| port.has_rows)
+    }
+
+    pub fn buffer_bytes(&self) -> usize {
+        self.inputs.iter().chain(&self.outputs).map(Port::bytes).sum()
+    }
+
+    pub(super) fn macro_prefix(&self) -> String {
+        self.name.to_ascii_uppercase()
+    }
+
+    pub(super) fn parameters(&self) -> impl Iterator<Item = Parameter<'_>> {
+        [("input", &self.inputs), ("output", &self.outputs)].into_iter().flat_map(|(word, ports)| {
+            ports.iter().enumerate().map(move |(number, port)| Parameter {
+                name: if ports.len() == 1 { word.into() } else { format!("{word}{number}") },
+                c_type: c_type(port.dtype).unwrap_or_default(),
+                is_input: word == "input",
+                port,
+            })
+        })
+    }
+
+    /// `int NAME_function(first, const float *input, float *output)`
+    pub(super) fn signature(&self, function: &str, first: Option<&str>) -> String {
+        let declare = |Parameter { name, c_type, is_input, .. }| {
+            format!("{}{c_type} *{name}", if is_input { "const " } else { "" })
+        };
+        let parameters: Vec<_> =
+            first.map(String::from).into_iter().chain(self.parameters().map(declare)).collect();
+        format!("int {}_{function}({})", self.name, parameters.join(", "))
+    }
+
+    /// The parameters' names, separated by commas.
+    pub(super) fn arguments(&self) -> String {
+        self.parameters().map(|parameter| parameter.name).collect::<Vec<_>>().join(", ")
+    }
+}

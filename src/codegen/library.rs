@@ -1,0 +1,82 @@
+//! The files of `c/`, and which of them a program needs.
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("c/", $name)))),*] };
+}
+
+/// A `.h` file goes into the header that all units share, and a `.c` file into the unit of its kernel.
+const FILES: &[(&str, &str)] = embedded![
+    "average_pool.c",
+    "bytes.h",
+    "conv.c",
+    "conv_transpose.c",
+    "copy.c",
+    "depthwise.c",
+    "direct_conv.c",
+    "filter.h",
+    "functions.h",
+    "gather.c",
+    "interpolate.c",
+    "lanes.h",
+    "local_response.c",
+    "map.h",
+    "matmul.c",
+    "max_pool.c",
+    "nearest.c",
+    "normalize.c",
+    "pool.h",
+    "quantized_conv.c",
+    "quantized_depthwise.c",
+    "quantized_filter.h",
+    "quantized_pool.c",
+    "resample.h",
+    "runtime.h",
+    "self_test.c",
+    "softmax.c",
+    "tile.h",
+    "walk.h",
+    "window.h",
+];
+
+fn text(name: &str) -> &'static str {
+    FILES.iter().find(|file| file.0 == name).unwrap_or_else(|| panic!("`{name}` is not embedded")).1
+}
+
+fn included(line: &str) -> Option<&str> {
+    line.strip_prefix("#include \"")?.strip_suffix('"')
+}
+
+/// A file without the lines that tie it to the others.
+pub(super) fn body(name: &str) -> String {
+    let lines = text(name).lines().filter(|line| included(line).is_none() && *line != "#pragma once");
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// The headers that `files` are or include, each after those that it includes itself.
+pub(super) fn headers(files: impl IntoIterator<Item = &'static str>) -> Vec<&'static str> {
+    fn visit(name: &'static str, found: &mut Vec<&'static str>) {
+        if !found.contains(&name) {
+            text(name).lines().filter_map(included).for_each(|header| visit(header, found));
+            found.extend(name.ends_with(".h").then_some(name));
+        }
+    }
+    let mut found = vec!["runtime.h"];
+    files.into_iter().for_each(|name| visit(name, &mut found));
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_follow_what_they_include() {
+        assert_eq!(headers(["depthwise.c", "max_pool.c"]), ["runtime.h", "window.h", "filter.h", "pool.h"]);
+    }
+
+    #[test]
+    fn every_include_is_embedded() {
+        let all = headers(FILES.iter().map(|file| file.0));
+        assert_eq!(all.len(), FILES.iter().filter(|file| file.0.ends_with(".h")).count());
+    }
+}

@@ -1,0 +1,94 @@
+//! A program that compares the C with results that the interpreter gave.
+
+use std::io::{self, Write};
+
+use super::interface::Parameter;
+use super::syntax::{double, string, write_elements};
+use super::{Sources, library};
+use crate::tensor::Tensor;
+
+/// Most elements of one output that the test holds, so that it fits a board's flash beside the model.
+const MOST_COMPARED: usize = 4096;
+
+/// One run of the model.
+pub(crate) struct SelfTest {
+    /// Each repeats until it fills its input.
+    pub patterns: Vec<Tensor>,
+    pub outputs: Vec<Tensor>,
+    /// As a share of an output's largest value.
+    pub tolerance: f64,
+}
+
+impl Sources {
+    pub(super) fn write_self_test(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (name, test) = (&self.interface.name, &self.self_test);
+        writeln!(out, "#include \"../{name}.h\"\n\n#ifndef TEST_TOLERANCE")?;
+        writeln!(out, "#define TEST_TOLERANCE {}\n#endif\n", double(test.tolerance))?;
+        write!(out, "{}", library::body("self_test.c"))?;
+        let (mut before, mut after) = (String::new(), String::new());
+        for (parameter, tensor) in self.interface.parameters().zip(test.patterns.iter().chain(&test.outputs))
+        {
+            match parameter.is_input {
+                true => before += &write_input(out, &parameter, tensor)?,
+                false => after += &write_output(out, &parameter, tensor)?,
+            }
+        }
+        let arguments = self.interface.arguments();
+        write!(
+            out,
+            r#"
+int main(void) {{
+    int failures = 0;
+{before}    if ({name}_run({arguments}) != 0) {{
+        TEST_PRINT("FAILED: {name}_run returned an error\n");
+        return 1;
+    }}
+{after}    return failures != 0;
+}}
+"#
+        )
+    }
+}
+
+fn write_array(out: &mut dyn Write, c_type: &str, name: &str, tensor: &Tensor) -> io::Result<()> {
+    writeln!(out, "\nstatic const {c_type} {name}[] = {{")?;
+    write_elements(out, tensor)?;
+    writeln!(out, "}};")
+}
+
+/// Returns the statement that fills it, if it needs one.
+fn write_input(out: &mut dyn Write, parameter: &Parameter, pattern: &Tensor) -> io::Result<String> {
+    let Parameter { name, c_type, port, .. } = parameter;
+    if pattern.len() == port.len() && !pattern.is_empty() {
+        return write_array(out, c_type, name, pattern).map(|()| String::new());
+    }
+    writeln!(out, "\nstatic {c_type} {name}[{}];", port.len().max(1))?;
+    if pattern.is_empty() {
+        return Ok(String::new());
+    }
+    write_array(out, c_type, &format!("{name}_pattern"), pattern)?;
+    Ok(format!("    REPEAT({name}, {name}_pattern);\n"))
+}
+
+/// Returns the statement that checks it.
+fn write_output(out: &mut dyn Write, parameter: &Parameter, expected: &Tensor) -> io::Result<String> {
+    let Parameter { name, c_type, port, .. } = parameter;
+    writeln!(out, "\nstatic {c_type} {name}[{}];", port.len().max(1))?;
+    if expected.is_empty() {
+        return Ok(String::new());
+    }
+    // A step that shares a factor with a size would skip whole channels or columns.
+    let is_coprime =
+        |step: &usize| (2..=*step).all(|factor| step % factor != 0 || expected.len() % factor != 0);
+    let step = (expected.len().div_ceil(MOST_COMPARED)..).find(is_coprime).unwrap_or(1);
+    let elements = expected.bytes().chunks(expected.dtype().bytes_for(1)).step_by(step);
+    let sample =
+        Tensor::from_bytes(expected.dtype(), vec![elements.len()], elements.flatten().copied().collect());
+    let sample = sample.map_err(io::Error::other)?;
+    write_array(out, c_type, &format!("{name}_expected"), &sample)?;
+
+    let magnitudes = sample.to_f64s().unwrap_or_default().into_iter().map(f64::abs);
+    let range = double(magnitudes.filter(|value| value.is_finite()).fold(1e-3, f64::max));
+    let label = string(&port.name.chars().take(200).collect::<String>());
+    Ok(format!("    COMPARE({label}, {name}, {name}_expected, {step}, {range});\n"))
+}

@@ -1,0 +1,45 @@
+//! For each kind of step, the kernel that runs it and the initialiser of its layer.
+//!
+//! A new kernel is a file in `c/`, its name in `library.rs`, and an arm here.
+
+mod conv;
+mod elementwise;
+mod formulas;
+mod lanes;
+mod movement;
+mod quantized;
+mod walk;
+mod window;
+
+use super::assembly::{Emitted, Emitter};
+use crate::lower::program::Step;
+use crate::lower::step::Kind;
+
+pub(super) fn emit(emitter: &mut Emitter, step: &Step) -> Emitted {
+    match &step.kind {
+        Kind::Copy(walk) => movement::copy(emitter, step, walk),
+        Kind::Convert(walk, conversion) => elementwise::convert(emitter, step, walk, *conversion),
+        Kind::Conv(convolution) => conv::convolve(emitter, step, convolution)?,
+        Kind::QuantizedConv(geometry, scaling) => quantized::convolve(emitter, step, geometry, scaling),
+        Kind::MatMul(product) => conv::multiply(emitter, step, product),
+        Kind::Pool(pooling, geometry, None) => window::pool(emitter, step, *pooling, geometry),
+        Kind::Pool(pooling, geometry, Some(ends)) => {
+            quantized::pool(emitter, step, *pooling, geometry, *ends)
+        }
+        Kind::Activation(activation) => {
+            elementwise::activate(emitter, &step.outputs[0], &step.inputs[0], activation)
+        }
+        Kind::Unary(function) => elementwise::unary(emitter, step, *function),
+        Kind::Binary(function, plan, ends) => elementwise::binary(emitter, step, *function, plan, *ends),
+        Kind::Where(plan) => elementwise::choose(emitter, step, plan),
+        Kind::Reduce(reduction, lanes, input) => lanes::reduce(emitter, step, *reduction, lanes, *input)?,
+        Kind::ArgReduce { lanes, largest } => lanes::search(emitter, step, lanes, *largest),
+        Kind::Softmax { lanes, log } => lanes::softmax(emitter, step, lanes, *log),
+        Kind::Normalize(normalization) => lanes::normalize(emitter, step, normalization),
+        Kind::Resample(resampling) => movement::resample(emitter, step, resampling),
+        Kind::Gather(lanes) => movement::gather(emitter, step, lanes),
+        Kind::Reference(fallback) => lanes::fallback(emitter, step, fallback)?,
+        Kind::Observe(..) => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! The loops of `c/walk.h`.
+
+use crate::codegen::assembly::Emitter;
+use crate::codegen::syntax::{braces, record};
+use crate::lower::walk::Walk;
+use crate::tensor::{Broadcast, strides};
+
+/// A row shorter than this costs more to start than to run.
+const SHORT_ROW: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Axis {
+    pub len: usize,
+    /// Of the output, and then of each input.
+    pub strides: Vec<isize>,
+}
+
+/// Nested loops, outermost first, whose order does not matter.
+pub(super) struct Loops(pub Vec<Axis>);
+
+impl Loops {
+    /// One run through all `operands` alike.
+    pub fn flat(len: usize, operands: usize) -> Self {
+        Self(vec![Axis { len, strides: vec![1; operands] }])
+    }
+
+    pub fn of_walk(walk: &Walk) -> Self {
+        Self(
+            walk.axes
+                .iter()
+                .map(|axis| Axis { len: axis.len, strides: vec![axis.to as isize, axis.from] })
+                .collect(),
+        )
+    }
+
+    pub fn of_broadcast<const N: usize>(plan: &Broadcast<N>) -> Self {
+        let axes = plan.lengths.iter().zip(strides(&plan.lengths)).zip(&plan.strides).map(
+            |((&len, output), inputs)| Axis {
+                len,
+                strides: [output].iter().chain(inputs).map(|&stride| stride as isize).collect(),
+            },
+        );
+        Self(axes.collect())
+    }
+
+    /// The same loops over operands whose elements are this many times as large.
+    pub fn scaled(mut self, factors: &[usize]) -> Self {
+        let strides = self.0.iter_mut().flat_map(|axis| axis.strides.iter_mut().zip(factors));
+        strides.for_each(|(stride, &factor)| *stride *= factor as isize);
+        self
+    }
+
+    /// A `struct walk`.
+    pub fn initialiser(mut self, emitter: &mut Emitter) -> String {
+        match &mut self.0[..] {
+            [] => self = Self::flat(1, 1),
+            [.., outer, row] if row.len < SHORT_ROW.min(outer.len) => std::mem::swap(outer, row),
+            _ => {}
+        }
+        emitter.note_walk_rank(self.0.len());
+        record![
+            self.0.len(),
+            braces(self.0.iter().rev().map(|axis| record![axis.len, braces(&axis.strides)]))
+        ]
+    }
+}

@@ -1,0 +1,51 @@
+//! The windows of `c/window.h`, and float pooling.
+
+use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::syntax::{braces, record};
+use crate::lower::geometry::Geometry;
+use crate::lower::program::Step;
+use crate::lower::step::Pooling;
+
+/// A `struct window`.
+pub(super) fn window(g: &Geometry) -> String {
+    let [depth, height, width] = g.axes.map(|axis| {
+        braces([axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad_before])
+    });
+    record![
+        depth,
+        height,
+        width,
+        g.batch,
+        g.groups,
+        g.group_inputs(),
+        g.group_outputs(),
+        g.in_pitch,
+        g.out_pitch
+    ]
+}
+
+/// A `struct pool`.
+pub(super) fn pool_layer(pooling: Pooling, geometry: &Geometry) -> String {
+    let counted = geometry.axes.map(|axis| match pooling {
+        Pooling::Average { count_padding: true } => {
+            record![-(axis.pad_before as isize), axis.input + axis.pad_after]
+        }
+        _ => record![0, axis.input],
+    });
+    record![window(&Geometry { groups: geometry.in_channels, ..*geometry }), braces(counted)]
+}
+
+pub(super) fn pool(emitter: &mut Emitter, step: &Step, pooling: Pooling, geometry: &Geometry) {
+    let file = if pooling == Pooling::Max { "max_pool.c" } else { "average_pool.c" };
+    emitter.call_on(Kernel::of(file, "pool"), pool_layer(pooling, geometry), step);
+}
+
+/// Whether each channel has one filter of its own.
+pub(super) fn is_channelwise(geometry: &Geometry) -> bool {
+    geometry.is_depthwise() && geometry.out_channels == geometry.groups
+}
+
+/// From `[channel][tap]` to `[tap][channel]`.
+pub(super) fn by_tap<T: Copy>(weights: &[T], taps: usize) -> Vec<T> {
+    (0..taps).flat_map(|tap| weights.iter().skip(tap).step_by(taps).copied()).collect()
+}
