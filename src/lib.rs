@@ -17,6 +17,8 @@ mod lower;
 
 mod memory;
 
+mod npy;
+
 mod onnx;
 
 pub mod ops;

@@ -27,3 +27,6 @@ pub(crate) const THREADS: usize = 1024;
 /// Deepest nesting, and most operators, names and constants, of one pattern.
 pub(crate) const PATTERN_NESTING: usize = 64;
 pub(crate) const PATTERN_TERMS: usize = 1024;
+
+/// Most messages of one scatter, once its buckets are padded.
+pub(crate) const PADDED_EDGES: usize = 1 << 26;

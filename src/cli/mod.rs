@@ -13,7 +13,6 @@ mod check;
 mod console;
 mod inputs;
 mod load;
-mod npy;
 mod rewrite;
 mod units;
 
@@ -21,6 +20,7 @@ use std::error::Error;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
+use crate::npy;
 use clap::{Parser, Subcommand};
 
 use console::Console;

@@ -111,12 +111,17 @@ fn verified(
     options: &VerifyOptions,
     console: &Console,
 ) -> Result<Verification> {
-    let verification = check::compare(original, model, options, console).map_err(|error| {
+    let (mut bound, mut options) = (original.clone(), options.clone());
+    for (name, tensor) in &outcome.bound_inputs {
+        bound.graph_mut().bind_input(name, tensor.clone())?;
+        options.inputs.retain(|(given, _)| given != name);
+    }
+    let verification = check::compare(&bound, model, &options, console).map_err(|error| {
         format!("cannot verify: {error}\nNothing was written; --no-verify skips the check")
     })?;
     let Some(difference) = &verification.difference else { return Ok(verification) };
     let _progress = console.spinner("Finding the wrong change");
-    let culprit = blame::first_wrong(&outcome.changes, pipeline, original, options).map(|change| {
+    let culprit = blame::first_wrong(&outcome.changes, pipeline, original, &options).map(|change| {
         format!("The first wrong change is that of `{}` at node `{}`. ", change.recipe, change.node)
     });
     Err(No(format!("{difference}\n{}Nothing was written", culprit.unwrap_or_default())).into())

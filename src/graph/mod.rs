@@ -9,6 +9,7 @@ mod names;
 mod node;
 mod order;
 mod patch;
+mod scatter;
 mod show;
 mod specialize;
 mod symbolic;
@@ -27,6 +28,7 @@ pub use error::GraphError;
 pub(crate) use infer::Folding;
 pub use node::{Node, NodeId};
 pub use patch::{Patch, PatchBuilder};
+pub(crate) use scatter::{EdgeScatter, Indices};
 pub(crate) use value::{Origin, Stored, ValueSet};
 pub use value::{Value, ValueId};
 

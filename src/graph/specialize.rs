@@ -84,6 +84,13 @@ impl Graph {
         Ok(())
     }
 
+    /// A copy with the same ids in which all that follows from constants is computed. Defaults stay open.
+    pub(crate) fn folded(&self) -> Result<Self, GraphError> {
+        let mut copy = self.clone();
+        copy.reinfer(Folding::All)?;
+        Ok(copy)
+    }
+
     /// A copy for running, with the same ids: the inputs have `facts`, in order, and defaults are constants.
     /// A fact may hold the input's elements, where shapes depend on them.
     pub(crate) fn with_input_facts(&self, facts: &[Fact], folding: Folding) -> Result<Self, GraphError> {

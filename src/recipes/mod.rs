@@ -1,14 +1,18 @@
 //! The rewrites that come with the library, and recipe files that combine them.
 
+mod buckets;
 mod file;
 mod functions;
 mod matrix;
 mod parameters;
 mod registry;
 mod simplify;
+mod split_ensemble;
 
+pub use buckets::{BucketByDegree, DegreeSchedule, NoSuchNode};
 pub use file::{RecipeError, RecipeFile, named};
 pub(crate) use parameters::{Kind, Parameter, Settings};
 pub(crate) use registry::{Entry, PIPELINES, built_in_names};
 pub(crate) use simplify::FoldShapes;
 pub use simplify::simplify;
+pub use split_ensemble::SplitEnsemble;

@@ -4,7 +4,13 @@ use super::{Parameter, Settings};
 use crate::rewrite::Recipe;
 
 /// The recipes of each module, in the order in which they are listed to users.
-const FAMILIES: &[&[Entry]] = &[super::simplify::RECIPES, super::matrix::RECIPES, super::functions::RECIPES];
+const FAMILIES: &[&[Entry]] = &[
+    super::simplify::RECIPES,
+    super::matrix::RECIPES,
+    super::functions::RECIPES,
+    super::split_ensemble::RECIPES,
+    super::buckets::RECIPES,
+];
 
 /// The name and text of each built-in recipe file.
 pub(crate) const PIPELINES: &[(&str, &str)] = &[("simplify", include_str!("../../recipes/simplify.toml"))];

@@ -5,6 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use super::{Change, Outcome, Recipe, Refusal, RewriteError, Skip, Stop};
 use crate::graph::{Applied, Graph, GraphError, NodeId, Patch, PatchBuilder};
 use crate::onnx::Model;
+use crate::tensor::Tensor;
 
 /// A round offers every node, and again the neighbours of each change. Real graphs need two or three.
 const MOST_ROUNDS: usize = 32;
@@ -83,6 +84,13 @@ impl<'m> Rewriter<'m> {
             *self.model = model;
             self.outcome.changes.extend(changes);
         }
+    }
+
+    /// Turns an input into a constant, and records that.
+    pub(crate) fn bind_input(&mut self, name: &str, tensor: Tensor) -> Result<(), GraphError> {
+        self.model.graph_mut().bind_input(name, tensor.clone())?;
+        self.outcome.bound_inputs.push((name.into(), tensor));
+        Ok(())
     }
 
     /// Whether the run has ended, so that further patches are dropped.

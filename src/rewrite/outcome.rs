@@ -1,5 +1,7 @@
 //! What a pipeline did, and what it left alone.
 
+use crate::tensor::Tensor;
+
 /// The record of one run of a [`Pipeline`](super::Pipeline).
 ///
 /// ```
@@ -18,6 +20,8 @@ pub struct Outcome {
     pub refusals: Vec<Refusal>,
     /// Why the run ended.
     pub stop: Stop,
+    /// The inputs that became constants. The result equals the original only for these values.
+    pub bound_inputs: Vec<(String, Tensor)>,
 }
 
 /// One applied patch. See [`Outcome`].

@@ -5,6 +5,7 @@ mod data;
 mod dim;
 mod dtype;
 mod fact;
+mod repeats;
 
 pub(crate) use broadcast::{Broadcast, broadcast_shapes, strides};
 pub use data::{Tensor, TensorError};

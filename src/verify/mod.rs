@@ -12,6 +12,7 @@ mod schedule;
 mod side;
 mod sizes;
 mod steps;
+mod thresholds;
 mod trial;
 
 use std::fmt;

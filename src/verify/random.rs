@@ -27,6 +27,9 @@ impl<'a> Sampler<'a> {
     /// Random elements for `value`; `None` if its type is not a number's, or its shape is unknown.
     /// What its fact leaves open is taken from `like`.
     pub fn draw(&mut self, value: ValueId, like: Option<&(DType, Vec<usize>)>) -> Option<Tensor> {
+        if let Some(rows) = super::thresholds::draw(self.graph, value, &mut self.random) {
+            return Some(rows);
+        }
         let (dtype, shape) = completed(self.graph[value].fact(), like)?;
         let (count, random) = (element_count(&shape)?, &mut self.random);
         // Bell-shaped around zero, with a deviation of one.

@@ -136,8 +136,7 @@ impl Transform {
     pub const NEGLIGIBLE: f32 = 1e-7;
     /// The parameter of Winitzki's approximation to the inverse error function, on which probit rests.
     pub const WINITZKI: f32 = 0.147;
-    /// `2 / (pi * WINITZKI)`, with the five decimals of pi that onnxruntime takes.
-    pub const WINITZKI_OFFSET: f32 = 2.0 / (314_159.0 / 1e5 * Self::WINITZKI);
+    pub const WINITZKI_OFFSET: f32 = 2.0 / (std::f32::consts::PI * Self::WINITZKI);
 
     fn apply(self, scores: &mut [f64]) {
         match self {

@@ -6,10 +6,11 @@ use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, Writer
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::Result;
 use crate::ops::Op;
 use crate::reference;
 use crate::tensor::{DType, Tensor, element_count, show_shape};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 const TYPES: [(DType, TypeChar); 12] = {
     use {DType::*, TypeChar::*};
@@ -32,7 +33,7 @@ const TYPES: [(DType, TypeChar); 12] = {
 /// NumPy keeps text as UTF-32, padded with zeros.
 const CHARACTER_BYTES: usize = 4;
 
-pub(super) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
+pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
     let header = NpyHeader::from_reader(&mut *file)?;
     let unsupported = || format!("its element type {} is not supported", header.dtype().descr());
     let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
@@ -62,7 +63,7 @@ pub(super) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
     }
 }
 
-pub(super) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
+pub(crate) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
     let mut archive = ZipArchive::new(file)?;
     let names: Vec<_> =
         archive.file_names().map(|name| name.map(String::from)).collect::<zip::result::ZipResult<_>>()?;
@@ -77,7 +78,7 @@ pub(super) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> 
     names.iter().enumerate().map(read).collect()
 }
 
-pub(super) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+pub(crate) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
     let (descriptor, bytes) = match tensor.strings() {
         Some(strings) => {
             let width = strings.iter().map(|text| text.chars().count()).fold(1, usize::max);
@@ -100,7 +101,7 @@ pub(super) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()>
         .write_all(&bytes)
 }
 
-pub(super) fn write_npz(file: impl Write + Seek, arrays: &[(&str, &Tensor)]) -> io::Result<()> {
+pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(&str, &Tensor)]) -> io::Result<()> {
     let mut archive = ZipWriter::new(file);
     for (name, tensor) in arrays {
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);

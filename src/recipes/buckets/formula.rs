@@ -1,0 +1,178 @@
+//! The nodes that compute each edge's message from that edge alone, and so can run on any choice of edges.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::builder::Builder;
+use crate::graph::{Build, Graph, Indices, NodeId, ValueId};
+use crate::ops::{Op, axis_index, slice_bounds};
+use crate::reference::evaluate;
+use crate::rewrite::Skip;
+use crate::tensor::Tensor;
+
+/// A tensor, and the axis along which it has one slice for each edge.
+pub(super) type PerEdge = (ValueId, usize);
+
+/// How to get the messages of any edges. A term reads only earlier ones, and the last is the message.
+pub(super) struct Formula<'g> {
+    graph: &'g Graph,
+    terms: Vec<(PerEdge, Term)>,
+}
+
+enum Term {
+    Constant(Tensor),
+    /// The features of the node at one end of each edge.
+    Features(ValueId, Vec<i64>),
+    /// A tensor that is still computed for all edges at once.
+    Whole,
+    Copy(ValueId),
+    /// A node to repeat. Each input is a term, or the same for all edges.
+    Node(NodeId, Vec<Option<PerEdge>>),
+}
+
+impl<'g> Formula<'g> {
+    /// The formula for `message`, whose `readers` will no longer need it whole.
+    pub fn new(graph: &'g Graph, message: PerEdge, readers: impl IntoIterator<Item = NodeId>) -> Self {
+        let size = |value: ValueId| graph[value].fact().element_count();
+        let turn = |term: PerEdge| (graph[term.0].producer().map(|node| graph.position(node)), term);
+        let (mut pending, mut terms) = (BTreeSet::from([turn(message)]), Vec::new());
+        let mut inside: HashSet<_> = readers.into_iter().collect();
+        while let Some((_, (value, axis))) = pending.pop_last() {
+            // What others read is computed anyway, and what is narrow costs less whole than in many pieces.
+            let is_inside = |reader| inside.contains(&reader) || graph[reader].op().reads_only_shape();
+            let is_private = !graph[value].is_output() && graph[value].readers().all(is_inside);
+            let term = Term::of(graph, (value, axis), is_private && size(value) >= size(message.0));
+            let reads = match &term {
+                Term::Copy(source) => vec![(*source, axis)],
+                Term::Node(_, inputs) => inputs.iter().flatten().copied().collect(),
+                _ => Vec::new(),
+            };
+            inside.extend(graph[value].producer().filter(|_| !reads.is_empty()));
+            pending.extend(reads.into_iter().map(turn));
+            terms.push(((value, axis), term));
+        }
+        terms.reverse();
+        Self { graph, terms }
+    }
+
+    /// The tensors that it computes in pieces.
+    pub fn pieces(&self) -> impl Iterator<Item = ValueId> {
+        self.terms.iter().filter(|(_, term)| !matches!(term, Term::Whole)).map(|((value, _), _)| *value)
+    }
+
+    /// The tensors that it reads whole.
+    pub fn wholes(&self) -> impl Iterator<Item = PerEdge> {
+        self.terms.iter().filter(|(_, term)| matches!(term, Term::Whole)).map(|(whole, _)| *whole)
+    }
+
+    /// Adds the messages of `edges`, with axes of the sizes in `layout` in place of the edges' one.
+    pub fn build(&self, builder: &mut Builder, edges: &[usize], layout: &[usize]) -> Result<ValueId, Skip> {
+        let is_lookup = self
+            .terms
+            .iter()
+            .all(|(_, term)| matches!(term, Term::Features(..) | Term::Whole | Term::Copy(_)));
+        let flat = [edges.len()];
+        let own_layout = if is_lookup { layout } else { &flat };
+        let positions: Vec<_> = edges.iter().map(|&edge| edge as i64).collect();
+        let mut built = HashMap::new();
+        for &((value, axis), ref term) in &self.terms {
+            let shape = resized(self.graph, (value, axis), &flat);
+            let piece = match term {
+                Term::Copy(source) => built[&(*source, axis)],
+                Term::Whole => builder.gather(value, axis, own_layout, &positions)?,
+                Term::Features(nodes, ends) => builder.gather(
+                    *nodes,
+                    axis,
+                    own_layout,
+                    &edges.iter().map(|&edge| ends[edge]).collect::<Vec<_>>(),
+                )?,
+                Term::Constant(tensor) if tensor.shape()[axis] == 1 => {
+                    builder.broadcast(tensor.clone(), &shape)?
+                }
+                Term::Constant(tensor) => {
+                    let inputs = [Some(tensor), Some(&Tensor::vector(&positions[..]))];
+                    let chosen = evaluate(&Op::Gather { axis: axis as i64 }, &inputs, 1);
+                    builder.broadcast(
+                        chosen.map_err(|error| Skip::declined(error.to_string()))?.remove(0),
+                        &shape,
+                    )?
+                }
+                Term::Node(node, terms) => {
+                    let node = &self.graph[*node];
+                    let input =
+                        |(&own, term): (&Option<_>, &Option<_>)| term.map(|term| built[&term]).or(own);
+                    builder.repeat(node.op(), node.inputs.iter().zip(terms).map(input).collect(), &shape)?
+                }
+            };
+            built.insert((value, axis), piece);
+        }
+        let (message, _) = self.terms[self.terms.len() - 1];
+        match own_layout == layout {
+            true => Ok(built[&message]),
+            false => builder.reshape(built[&message], &resized(self.graph, message, layout)),
+        }
+    }
+}
+
+/// The shape of a tensor with axes of `sizes` in place of one.
+pub(super) fn resized(graph: &Graph, (value, axis): PerEdge, sizes: &[usize]) -> Vec<usize> {
+    let mut shape = graph[value].fact().fixed_shape().unwrap_or_default();
+    shape.splice(axis..=axis, sizes.iter().copied());
+    shape
+}
+
+impl Term {
+    fn of(graph: &Graph, (value, axis): PerEdge, may_repeat: bool) -> Self {
+        if let Some(tensor) = graph[value].constant() {
+            return Self::Constant(tensor.without_repeats(|_| true));
+        }
+        if let Some((nodes, Indices::Known(ends))) = graph.edge_gather(value, axis) {
+            return Self::Features(nodes, ends.to_i64s().unwrap_or_default());
+        }
+        let node = graph[value].producer().filter(|_| may_repeat);
+        let repeated = || Some(Self::Node(node?, per_edge_inputs(graph, node?, axis)?));
+        graph.copied_from(value).map(Self::Copy).or_else(repeated).unwrap_or(Self::Whole)
+    }
+}
+
+/// Which inputs of a node run along the edges, if it treats each slice along `axis` of its result by itself.
+fn per_edge_inputs(graph: &Graph, id: NodeId, axis: usize) -> Option<Vec<Option<PerEdge>>> {
+    let (node, operands) = (&graph[id], graph.operands(id));
+    let shape = |value: ValueId| graph[value].fact().fixed_shape();
+    let (result, first) =
+        (shape(node.output(0).filter(|_| node.outputs.len() == 1)?)?, shape(node.input(0)?)?);
+    let is_later = |other: i64| axis_index(other, first.len()).is_ok_and(|other| other > axis);
+    let keeps_leading_axes = first.get(..=axis) == Some(&result[..=axis]);
+    let treats_first_by_slices = match node.op() {
+        op if op.is_elementwise() || *op == Op::Expand => {
+            let aligned = |(port, input): (usize, &Option<ValueId>)| match input {
+                Some(input) if port == 0 || *op != Op::Expand => {
+                    let own = shape(*input)?;
+                    let own_axis = (axis + own.len()).checked_sub(result.len());
+                    Some(own_axis.filter(|&k| own[k] == result[axis]).map(|k| (*input, k)))
+                }
+                _ => Some(None),
+            };
+            return node.inputs.iter().enumerate().map(aligned).collect();
+        }
+        Op::Concat { axis: joined } if is_later(*joined) => {
+            return node.inputs().map(|part| shape(part).map(|_| Some((part, axis)))).collect();
+        }
+        Op::Gemm(gemm) => {
+            axis == 0 && !gemm.trans_a && operands.get(2).is_none_or(|bias| bias.rank() < Some(2))
+        }
+        Op::MatMul => axis + 1 < first.len() && matches!(operands.get(1)?.rank()?, 1 | 2),
+        Op::BatchNormalization { .. } => axis == 0,
+        Op::Reduce(reduce) => reduce.axes(&operands).ok()?.iter().all(|&reduced| reduced > axis),
+        Op::Slice => slice_bounds(&operands).ok()?.iter().all(|bounds| bounds.axis > axis),
+        Op::Softmax { axis, .. } | Op::LogSoftmax { axis, .. } | Op::LpNormalization { axis, .. } => {
+            is_later(*axis)
+        }
+        Op::LayerNormalization { axis, .. } => {
+            is_later(*axis) && node.inputs().skip(1).all(|input| graph[input].fact().rank() == Some(1))
+        }
+        op => op.is_reshape(),
+    };
+    let inputs =
+        (0..node.inputs.len()).map(|port| node.input(0).filter(|_| port == 0).map(|first| (first, axis)));
+    (treats_first_by_slices && keeps_leading_axes).then(|| inputs.collect())
+}
