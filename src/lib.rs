@@ -1,6 +1,8 @@
 //! Transforms deep-learning graphs.
 #![allow(dead_code, unused_imports)]
 
+mod bands;
+
 mod cli;
 
 mod codegen;

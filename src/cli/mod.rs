@@ -2,10 +2,12 @@
 
 mod apply;
 mod completions;
+mod fit;
 mod inspect;
 mod matches;
 mod recipes;
 mod simplify;
+mod tile;
 mod verify;
 
 mod blame;
@@ -52,6 +54,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Fit(fit::Fit),
+    Tile(tile::Tile),
     Simplify(simplify::Simplify),
     Apply(apply::Apply),
     Recipes(recipes::Recipes),
@@ -64,6 +68,8 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Result {
         match self {
+            Self::Fit(command) => command.run(console),
+            Self::Tile(command) => command.run(console),
             Self::Simplify(command) => command.run(console),
             Self::Apply(command) => command.run(console),
             Self::Recipes(command) => command.run(console),

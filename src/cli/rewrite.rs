@@ -8,6 +8,7 @@ use super::{Console, Failure, No, Result, blame, check, load};
 use crate::files::folder_of;
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
+use crate::recipes::TileError;
 use crate::report::{Figures, RewriteSummary};
 use crate::rewrite::{Outcome, Pipeline, RewriteError, Stop};
 use crate::verify::{Verification, VerifyOptions};
@@ -100,7 +101,10 @@ pub(super) fn check_destination(path: &Path) -> Result {
 }
 
 fn failure(error: RewriteError) -> Failure {
-    error.into()
+    match error.cause.downcast_ref() {
+        Some(over @ TileError::OverBudget { .. }) => No(over.to_string()).into(),
+        _ => error.into(),
+    }
 }
 
 fn verified(

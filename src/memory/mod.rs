@@ -2,9 +2,13 @@
 
 mod arena;
 mod cost;
+mod groups;
 mod liveness;
+mod order;
 
 pub(crate) use arena::{Block, place_blocks};
 pub use cost::Cost;
+pub(crate) use groups::{Group, Groups};
 pub use liveness::Io;
 pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, stored_bytes, usage};
+pub(crate) use order::reorder;

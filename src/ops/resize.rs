@@ -170,6 +170,32 @@ impl Resize {
         Ok(output)
     }
 
+    /// The scale of every axis.
+    pub(crate) fn scales(&self, inputs: &Operands) -> Inferred<Vec<f32>> {
+        let scale =
+            |(from, (to, stated)): (&Dim, (Dim, Option<f32>))| match (stated, from.fixed().zip(to.fixed())) {
+                (Some(scale), _) => Ok(scale),
+                (None, Some((from, to))) => Ok(to as f32 / from as f32),
+                (None, None) => to.over(from).fixed().map(|factor| factor as f32).ok_or(Halt::Undetermined),
+            };
+        inputs.shape(0)?.iter().zip(self.targets(inputs)?).map(scale).collect()
+    }
+
+    /// The factor, if along `axis` it does nothing but repeat each position, and would do so on any part of it.
+    pub(crate) fn repeats(&self, axis: &ResizeAxis) -> Option<usize> {
+        let factor = axis.scale as usize;
+        let repeats = |index| matches!(self.taps(axis, index)[..], [tap] if tap.index == index / factor);
+        let is_repeating =
+            || self.mode == Interpolation::Nearest && self.is_periodic(axis) && (0..axis.output).all(repeats);
+        (axis.scale == 1.0 || is_repeating()).then_some(factor)
+    }
+
+    /// Whether, away from the borders, a part of the input resizes to the same as it does within the whole.
+    pub(crate) fn is_periodic(&self, axis: &ResizeAxis) -> bool {
+        axis.scale.fract() == 0.0
+            && !matches!(self.coordinates, Coordinates::AlignCorners | Coordinates::TfCropAndResize)
+    }
+
     /// The geometry along `axis`.
     pub(crate) fn axis(&self, inputs: &Operands, axis: usize) -> Inferred<ResizeAxis> {
         let (shape, (size, scale)) = (inputs.shape(0)?, self.targets(inputs)?.swap_remove(axis));

@@ -96,7 +96,7 @@ impl Window {
         self.dilations.iter().any(|&dilation| dilation != 1)
     }
 
-    pub(super) fn is_same(&self) -> bool {
+    pub(crate) fn is_same(&self) -> bool {
         matches!(self.auto_pad, AutoPad::SameUpper | AutoPad::SameLower)
     }
 

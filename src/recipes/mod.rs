@@ -8,6 +8,7 @@ mod parameters;
 mod registry;
 mod simplify;
 mod split_ensemble;
+mod tiling;
 
 pub use buckets::{BucketByDegree, DegreeSchedule, NoSuchNode};
 pub use file::{RecipeError, RecipeFile, named};
@@ -16,3 +17,4 @@ pub(crate) use registry::{Entry, PIPELINES, built_in_names};
 pub(crate) use simplify::FoldShapes;
 pub use simplify::simplify;
 pub use split_ensemble::SplitEnsemble;
+pub use tiling::{Budget, Depth, Fit, Halo, Obstacle, Tile, TileError, tile_conv};

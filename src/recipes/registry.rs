@@ -5,6 +5,7 @@ use crate::rewrite::Recipe;
 
 /// The recipes of each module, in the order in which they are listed to users.
 const FAMILIES: &[&[Entry]] = &[
+    super::tiling::RECIPES,
     super::simplify::RECIPES,
     super::matrix::RECIPES,
     super::functions::RECIPES,

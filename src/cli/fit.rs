@@ -1,0 +1,50 @@
+//! `fit`
+
+use clap::Args;
+
+use super::rewrite::{self, Job};
+use super::tile::HaloOption;
+use super::{Console, Result, load};
+use crate::recipes::{self, Budget};
+use crate::rewrite::Pipeline;
+
+/// Tile as little as it takes to fit a memory budget
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  aidge-rs fit --memory 256KiB model.onnx
+  aidge-rs fit --memory min --exclude-io model.onnx
+  aidge-rs fit --memory 512MB --input-shape 1x3x2160x3840 upscaler.onnx")]
+pub(super) struct Fit {
+    /// The most memory that tensors may take at once, such as 256KiB or 1.5GB; `min` for the least
+    #[arg(long, value_name = "SIZE|min")]
+    memory: Budget,
+
+    /// Cut only this axis of a Conv's output: 0 is the batch, 2 the rows, 3 the columns [default: any]
+    #[arg(long, value_name = "N")]
+    axis: Option<usize>,
+
+    #[command(flatten)]
+    halo: HaloOption,
+
+    /// Do not simplify the model first
+    #[arg(long)]
+    no_simplify: bool,
+
+    #[command(flatten)]
+    io: load::IoOption,
+
+    #[command(flatten)]
+    rewrite: rewrite::Options,
+}
+
+impl Fit {
+    pub fn run(self, console: &Console) -> Result {
+        let fit =
+            recipes::Fit { budget: self.memory, io: self.io.io(), axis: self.axis, halo: self.halo.halo };
+        let pipeline = if self.no_simplify { Pipeline::new() } else { recipes::simplify() };
+        let mut job = Job::new(pipeline.then(fit), "fitted");
+        job.io = fit.io;
+        self.rewrite.run(job, console)
+    }
+}

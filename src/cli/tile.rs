@@ -1,0 +1,66 @@
+//! `tile`
+
+use clap::Args;
+
+use super::rewrite::{self, Job};
+use super::{Console, Result};
+use crate::recipes::{self, Depth, FoldShapes, Halo};
+use crate::rewrite::Pipeline;
+
+/// Compute every convolution in slices, with the same results
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  aidge-rs tile --axis 2 --slices 4 model.onnx
+  aidge-rs tile --slices 8 --depth 3 --halo recompute model.onnx
+  aidge-rs tile --axis 1 --slices 2 --node conv1 model.onnx -o split.onnx
+
+To meet a memory budget, `aidge-rs fit` chooses the layers and slices for you.")]
+pub(super) struct Tile {
+    /// How many slices; a result with fewer rows gets one per row
+    #[arg(long, value_name = "N")]
+    slices: usize,
+
+    /// The axis of a Conv's output: 0 is the batch, 1 the channels, 2 the rows, 3 the columns
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    axis: usize,
+
+    /// Keep slices apart through this many convolutions and poolings, or as long as memory is lowest
+    #[arg(long, value_name = "N|auto", default_value = "auto")]
+    depth: Depth,
+
+    #[command(flatten)]
+    halo: HaloOption,
+
+    /// Tile only this Conv, named by its node or its output; implies --depth 1. Repeatable
+    #[arg(long = "node", value_name = "NAME")]
+    nodes: Vec<String>,
+
+    #[command(flatten)]
+    rewrite: rewrite::Options,
+}
+
+#[derive(Args)]
+pub(super) struct HaloOption {
+    /// Keep the rows that the next band shares, or compute them again so that bands are independent
+    #[arg(long, value_name = "carry|recompute", default_value = "carry")]
+    pub halo: Halo,
+}
+
+impl Tile {
+    pub fn run(self, console: &Console) -> Result {
+        let Self { slices, axis, depth, halo: HaloOption { halo }, nodes, rewrite } = self;
+        let tile = recipes::Tile { slices, axis, depth, halo, nodes };
+        let is_deep = !tile.is_layer_by_layer();
+        // A node that reads a tensor's shape would have its bands joined just for that.
+        let pipeline = if is_deep { Pipeline::new().then(FoldShapes) } else { Pipeline::new() };
+        let mut job = Job::new(pipeline.then(tile), "tiled");
+        if is_deep && depth == Depth::Auto {
+            job.notes.push(
+                "Slices stay apart where that keeps memory lowest; --depth 1 joins them after each Conv."
+                    .into(),
+            );
+        }
+        rewrite.run(job, console)
+    }
+}

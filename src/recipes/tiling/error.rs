@@ -1,0 +1,79 @@
+//! Why a model cannot be tiled as asked.
+
+use std::fmt;
+
+use crate::graph::{Graph, GraphError};
+use crate::tensor::{Dim, show_shape};
+
+/// Why [`Tile`](super::Tile) or [`Fit`](super::Fit) could not do as asked.
+///
+/// ```
+/// use aidge_rs::recipes::{Tile, TileError};
+/// let mut model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+/// let error = aidge_rs::rewrite::Pipeline::new().then(Tile::new(0)).apply(&mut model).unwrap_err();
+/// assert_eq!(error.cause.downcast_ref(), Some(&TileError::Slices(0)));
+/// # Ok::<(), aidge_rs::LoadError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum TileError {
+    #[error("{0} slices are out of range: ask for 1 to {most}", most = crate::limits::SLICES)]
+    Slices(usize),
+    #[error("there is no axis {axis} to tile: {why}")]
+    NoSuchAxis { axis: usize, why: String },
+    #[error("there is no node `{name}`{advice}")]
+    NoSuchNode { name: String, advice: String },
+    #[error("node `{name}` is a {op}, not a convolution")]
+    NotAConvolution { name: String, op: String },
+    #[error(
+        "input `{input}` has the open shape {shape}; give it sizes, as in --input-shape {input}={example}"
+    )]
+    OpenSize { input: String, shape: String, example: String },
+    #[error(
+        "the model does not fit in {budget} bytes. The least that it can be fitted to is {least} bytes, held by:{}",
+        .obstacles.iter().map(|obstacle| format!("\n  {obstacle}")).collect::<String>()
+    )]
+    OverBudget { budget: usize, least: usize, obstacles: Vec<Obstacle> },
+    #[error(transparent)]
+    Graph(#[from] GraphError),
+}
+
+/// A tensor that is live at the peak of the smallest plan. See [`TileError::OverBudget`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Obstacle {
+    /// Its name in the model.
+    pub tensor: String,
+    /// How much of it is live then.
+    pub bytes: usize,
+    /// Whether it is an input or an output of the model that counts towards the budget.
+    pub is_io: bool,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let note = if self.is_io { ", an input or output; --exclude-io leaves those out" } else { "" };
+        write!(f, "{} bytes of `{}`{note}", self.bytes, self.tensor)
+    }
+}
+
+impl TileError {
+    /// The error for the first input that has an open size from `first_axis` on.
+    pub(super) fn open_size(graph: &Graph, first_axis: usize) -> Option<Self> {
+        graph.inputs().iter().find_map(|input| {
+            let shape = graph[input].fact().shape()?;
+            let suggest = |(axis, dim): (usize, &Dim)| match dim.fixed() {
+                None if axis < first_axis => "N".into(),
+                size => size.unwrap_or(if axis == 0 { 8 } else { 512 }).to_string(),
+            };
+            let example = show_shape(&shape.iter().enumerate().map(suggest).collect::<Vec<_>>());
+            let is_open = shape.iter().skip(first_axis).any(|dim| dim.fixed().is_none());
+            is_open.then(|| Self::OpenSize {
+                input: graph[input].name().into(),
+                shape: show_shape(shape),
+                example,
+            })
+        })
+    }
+}

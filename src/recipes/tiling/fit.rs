@@ -1,0 +1,270 @@
+//! Tiles as little as it takes to bring peak memory within a budget.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use super::outline::Outline;
+use super::plan::{Plan, Written};
+use super::search::{Choices, Goal, search};
+use super::{Halo, Obstacle, TileError};
+use crate::bands::{Banding, Layers};
+use crate::graph::{Graph, Origin, ValueId};
+use crate::memory::{Groups, Io, Timeline, reorder};
+use crate::recipes::{Entry, Kind, Parameter};
+use crate::rewrite::{Recipe, RewriteError, Rewriter};
+
+const NAME: &str = "fit";
+
+/// Thinner or more bands than these save next to nothing, and each costs nodes.
+const MOST_BANDS: usize = 1024;
+const FEWEST_BAND_BYTES: usize = 256;
+
+/// A runtime that keeps its own order holds about two bands of every layer, so taller ones than
+/// this cost it memory whatever the budget allows. They are not cut below a few rows for that.
+const MOST_BAND_BYTES: usize = 12 << 20;
+const FEWEST_ROWS_UNFORCED: usize = 16;
+
+/// The search's figure for a band that takes several nodes is an estimate, so the result is measured.
+const MOST_ATTEMPTS: usize = 6;
+
+const MOST_OBSTACLES: usize = 5;
+
+pub(super) const ENTRY: Entry =
+    Entry::new(NAME, "Tile as little as it takes to meet a memory budget", |set| {
+        let io = if set.get("exclude-io")? { Io::Excluded } else { Io::Counted };
+        Ok(Box::new(Fit {
+            budget: set.get("memory")?,
+            io,
+            axis: set.optional("axis")?,
+            halo: set.get("halo")?,
+        }))
+    })
+    .with(&[
+        Parameter::new("memory", Kind::Text("a size or min"), "The budget, such as 256KiB"),
+        Parameter::new("exclude-io", Kind::Flag, "Leave inputs and outputs out of the figure").or("false"),
+        Parameter::new("axis", Kind::Index, "Only this axis of a Conv's output"),
+        super::tile::HALO,
+    ]);
+
+/// Orders and tiles a graph so that its peak memory, as [`Cost`](crate::Cost) gives it, is within a budget.
+/// The `fit` command runs [`simplify`](crate::recipes::simplify) first.
+///
+/// ```
+/// use aidge_rs::recipes::{Budget, Fit};
+/// use aidge_rs::{Cost, Io, Model, rewrite::Pipeline};
+///
+/// let mut model = Model::load("models/mobilenet.onnx")?;
+/// let budget = Cost::of(model.graph(), Io::Counted).peak_bytes / 2;
+/// Pipeline::new().then(Fit::new(Budget::Bytes(budget))).apply(&mut model)?;
+/// assert!(Cost::of(model.graph(), Io::Counted).peak_bytes <= budget);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The most that may be live at once.
+    pub budget: Budget,
+    /// Whether inputs and outputs count.
+    pub io: Io,
+    /// The axis to cut, counted in a convolution's output; `None` tries them all.
+    pub axis: Option<usize>,
+    /// What bands do about the rows that they share.
+    pub halo: Halo,
+}
+
+/// How much memory [`Fit`] may use.
+///
+/// ```
+/// use aidge_rs::recipes::Budget;
+/// assert_eq!(["256KiB", "min"].map(|text| text.parse()), [Ok(Budget::Bytes(262_144)), Ok(Budget::Least)]);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Budget {
+    /// At most this many bytes.
+    Bytes(usize),
+    /// As little as the search can reach.
+    Least,
+}
+
+impl FromStr for Budget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("min") {
+            return Ok(Self::Least);
+        }
+        let size =
+            text.trim().parse::<bytesize::ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
+        size.map(Self::Bytes)
+            .ok_or_else(|| format!("`{text}` is no size; write 262144, 256KiB, 1.5GB or min"))
+    }
+}
+
+/// A plan, carried out on a copy of the graph.
+struct Trial {
+    written: Written,
+    graph: Graph,
+    peak: usize,
+}
+
+impl Fit {
+    /// With inputs and outputs counted, any axis, and carried halos.
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, io: Io::Counted, axis: None, halo: Halo::Carry }
+    }
+
+    fn run(&self, rewriter: &mut Rewriter) -> Result<(), TileError> {
+        TileError::open_size(rewriter.graph(), 1).map_or(Ok(()), Err)?;
+        let axes = self.axes(rewriter.graph())?;
+        reorder(rewriter.model().graph_mut(), self.io);
+        let untiled = self.peak(rewriter.graph());
+        if matches!(self.budget, Budget::Bytes(budget) if untiled <= budget) {
+            return Ok(());
+        }
+        let groups = Groups::of(rewriter.graph(), self.io);
+        let layers: Vec<_> = axes.into_iter().map(|axis| Layers::along(&groups, axis, self.halo)).collect();
+        let within_budget = match self.budget {
+            Budget::Bytes(budget) => layers.iter().find_map(|layers| self.within(layers, budget).transpose()),
+            Budget::Least => None,
+        };
+        let trial = within_budget.unwrap_or_else(|| self.least(&layers, untiled))?;
+        match self.budget {
+            Budget::Bytes(budget) if trial.peak > budget => {
+                let obstacles = self.obstacles(groups.graph, &trial.graph);
+                Err(TileError::OverBudget { budget, least: trial.peak, obstacles })
+            }
+            _ => Ok(trial.written.apply(rewriter)?),
+        }
+    }
+
+    fn peak(&self, graph: &Graph) -> usize {
+        Timeline::of(&graph.at_batch_one(), self.io).peak()
+    }
+
+    /// The axes to try, the likeliest first. In a network without windows they are those of the input.
+    fn axes(&self, graph: &Graph) -> Result<Vec<usize>, TileError> {
+        let rank = |value: ValueId| graph[value].fact().rank();
+        let windowed = graph.nodes().filter(|&node| graph[node].op.is_windowed());
+        let axes: Vec<_> = match windowed.filter_map(|node| rank(graph[node].output(0)?)).max() {
+            Some(rank) => (2..rank).chain([0]).collect(),
+            None => (0..graph.inputs().iter().filter_map(|&input| rank(input)).max().unwrap_or(0).max(1))
+                .collect(),
+        };
+        match self.axis {
+            Some(axis) if !axes.contains(&axis) => {
+                Err(TileError::NoSuchAxis { axis, why: format!("choose from {axes:?}") })
+            }
+            chosen => Ok(chosen.map_or(axes, |axis| vec![axis])),
+        }
+    }
+
+    /// The plan with the fewest nodes that meets `budget`.
+    fn within(&self, layers: &Layers, budget: usize) -> Result<Option<Trial>, TileError> {
+        let mut ceiling = budget;
+        for _ in 0..MOST_ATTEMPTS {
+            let Some(plan) = search(layers, &AnyBands, Goal::Nodes, ceiling) else { break };
+            let trial = self.attempt(layers, &plan)?;
+            if trial.peak <= budget {
+                return Ok(Some(trial));
+            }
+            ceiling = plan.peak.saturating_sub(trial.peak - budget);
+        }
+        Ok(None)
+    }
+
+    /// The plan with the lowest peak along any axis, in as few nodes as that allows.
+    fn least(&self, layers: &[Layers], untiled: usize) -> Result<Trial, TileError> {
+        let mut best = (&layers[0], Plan { stages: Vec::new(), peak: untiled });
+        for layers in layers {
+            if let Some(plan) =
+                best.1.peak.checked_sub(1).and_then(|ceiling| search(layers, &AnyBands, Goal::Peak, ceiling))
+            {
+                best = (layers, plan);
+            }
+        }
+        let (layers, lowest) = best;
+        let leaner = (!lowest.stages.is_empty())
+            .then(|| search(layers, &AnyBands, Goal::Nodes, lowest.peak))
+            .flatten();
+        if std::env::var("FITDBG").is_ok() {
+            eprintln!("leaner {}", leaner.is_some());
+        }
+        self.attempt(layers, &leaner.unwrap_or(lowest))
+    }
+
+    fn attempt(&self, layers: &Layers, plan: &Plan) -> Result<Trial, TileError> {
+        let (written, mut graph) = (plan.write(layers, NAME)?, layers.graph().clone());
+        graph.apply(written.patch.clone())?;
+        if std::env::var("FITDBG").is_ok() {
+            eprintln!(
+                "plan {} real {} {:?}",
+                plan.peak,
+                self.peak(&graph),
+                plan.stages
+                    .iter()
+                    .filter_map(|s| Some((s.groups.clone(), s.banding?.bands)))
+                    .collect::<Vec<_>>()
+            );
+        }
+        Ok(Trial { written, peak: self.peak(&graph), graph })
+    }
+
+    /// The tensors of `original` that take the most at the peak of `fitted`.
+    fn obstacles(&self, original: &Graph, fitted: &Graph) -> Vec<Obstacle> {
+        let timeline = Timeline::of(&fitted.at_batch_one(), self.io);
+        let mut live = BTreeMap::new();
+        for buffer in timeline.live_at(timeline.peak_step()) {
+            let name = fitted[buffer.values[buffer.values.len() - 1]].name();
+            let banded = name
+                .rsplit_once("/band")
+                .map(|(tensor, _)| tensor)
+                .filter(|_| original.find_value(name).is_none());
+            *live.entry(banded.unwrap_or(name)).or_insert(0) += buffer.bytes;
+        }
+        let is_io = |value: ValueId| original[value].is_output() || original[value].origin == Origin::Input;
+        let obstacle = |(tensor, bytes): (&str, usize)| {
+            let is_io = self.io == Io::Counted && original.find_value(tensor).is_some_and(is_io);
+            Obstacle { tensor: tensor.into(), bytes, is_io }
+        };
+        let mut obstacles: Vec<_> = live.into_iter().map(obstacle).collect();
+        obstacles.sort_by_key(|obstacle| std::cmp::Reverse(obstacle.bytes));
+        obstacles.truncate(MOST_OBSTACLES);
+        obstacles
+    }
+}
+
+impl Recipe for Fit {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
+        self.run(rewriter).map_err(|error| RewriteError::new(NAME, error))
+    }
+
+    fn repeats(&self) -> bool {
+        false
+    }
+}
+
+/// Any group may stay whole, and a region may have any of a ladder of band counts, four to each doubling.
+struct AnyBands;
+
+impl Choices for AnyBands {
+    fn keeps(&self, _: usize) -> bool {
+        true
+    }
+
+    fn bandings(&self, region: &Outline) -> Vec<Banding> {
+        let most = region.rows.min(MOST_BANDS).min((region.largest / FEWEST_BAND_BYTES).max(8));
+        let fewest = region.largest.div_ceil(MOST_BAND_BYTES).min(region.rows / FEWEST_ROWS_UNFORCED).max(2);
+        let ladder =
+            std::iter::successors(Some(fewest), |bands| Some(bands + (1usize << bands.ilog2()).div_ceil(4)));
+        ladder
+            .take_while(|&bands| bands < most)
+            .chain([most])
+            .map(|bands| Banding { bands, slack: 1, joins: false })
+            .collect()
+    }
+}
