@@ -43,6 +43,7 @@ mod verify;
 
 pub use cli::run_command_line;
 pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Value, ValueId};
+pub use interpreter::{Interpreter, RunError, StepProfile};
 pub use memory::{Cost, Io};
 pub use onnx::{InlineError, LoadError, LoadFault, Model, SaveError};
 pub use tensor::{DType, Dim, Element, Fact, Symbolic, Tensor, TensorError};

@@ -15,7 +15,7 @@ const LAYER_BITS: u32 = 22;
 /// Why a graph has no C.
 #[derive(Debug)]
 pub(crate) enum Refusal {
-    Node(NodeId, String),
+    Node(Option<NodeId>, String),
     /// It is past what the 32-bit tables hold.
     TooLarge,
 }
@@ -131,7 +131,7 @@ pub(super) struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     fn step(&mut self, step: &Step) -> Emitted {
-        self.node = self.graph.label(step.node);
+        self.node = step.node.map_or("output", |node| self.graph.label(node));
         if let Some(operand) = step.operands().find(|operand| c_type(operand.dtype).is_none()) {
             return Err(format!("the C has no {} tensors", operand.dtype));
         }

@@ -15,7 +15,7 @@ pub(crate) enum Folding {
 }
 
 impl Folding {
-    fn most_elements(self) -> usize {
+    pub fn most_elements(self) -> usize {
         match self {
             Self::Small => 1 << 10,
             Self::All => 1 << 28,

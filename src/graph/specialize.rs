@@ -68,10 +68,19 @@ impl Graph {
         })
     }
 
+    pub(crate) fn find_default(&self, name: &str) -> Option<ValueId> {
+        self.find_value(name).filter(|value| matches!(self[value].origin, Origin::Default(_)))
+    }
+
+    /// Turns an initializer that callers may override into a last input, which they must supply.
+    pub(crate) fn require_default(&mut self, default: ValueId) {
+        (self.values[default.index()].origin, self.values[default.index()].stored) = (Origin::Input, None);
+        self.inputs.push(default);
+    }
+
     /// Turns an input, or an initializer that callers may override, into a constant.
     pub(crate) fn bind_input(&mut self, name: &str, tensor: Tensor) -> Result<(), GraphError> {
-        let is_default = |value: &ValueId| matches!(self[value].origin, Origin::Default(_));
-        let input = self.find_value(name).filter(is_default).map_or_else(|| self.find_input(name), Ok)?;
+        let input = self.find_default(name).map_or_else(|| self.find_input(name), Ok)?;
         let fact = Fact::from(tensor);
         if self[input].fact.unify(&fact).is_none() {
             return Err(self.wrong_input(input, &fact));

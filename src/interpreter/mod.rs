@@ -1,3 +1,273 @@
-//! Runs a lowered program on tuned kernels.
+//! Runs a lowered program on tuned kernels, and on the reference for the rest.
 
+mod arithmetic;
+mod buffer;
+mod error;
+mod fallback;
 mod kernels;
+mod lanes;
+mod machine;
+mod movement;
+mod packed;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+pub(crate) use buffer::available_memory;
+pub use error::RunError;
+
+use crate::graph::{Folding, Graph, NodeId};
+use crate::lower::{Options, lower};
+use crate::onnx::Model;
+use crate::tensor::{Fact, Tensor};
+use machine::Machine;
+
+/// A graph compiled for inputs of certain shapes, to run many times. It works on rayon's current thread pool.
+///
+/// ```
+/// use aidge_rs::{Build, DType, Fact, Graph, Interpreter, Tensor, ops::Unary};
+///
+/// let mut graph = Graph::new(17);
+/// let x = graph.add_input("x", Fact::new(DType::F32, [2]))?;
+/// let y = graph.add(Unary::Relu, &[x])?;
+/// graph.add_output("y", y)?;
+///
+/// let inputs = [("x", Tensor::from(ndarray::array![-1.0f32, 2.0]))];
+/// let mut interpreter = Interpreter::new(&graph, &inputs)?;
+/// assert_eq!(interpreter.run(&inputs)?, [("y".to_string(), Tensor::vector([0.0f32, 2.0]))]);
+/// assert_eq!(interpreter.profile(&inputs)?[0].op, "Relu");
+/// assert_eq!(interpreter.arena_bytes(), 64);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Interpreter {
+    inputs: Vec<(String, Fact)>,
+    outputs: Vec<String>,
+    /// The name and the operator of each node that has steps.
+    labels: HashMap<NodeId, (String, String)>,
+    machine: Machine,
+}
+
+/// What one node took in one run, together with the nodes that are fused into it.
+///
+/// ```
+/// fn gigaflops(step: &aidge_rs::StepProfile) -> f64 {
+///     2e-9 * step.multiply_adds as f64 / step.time.as_secs_f64()
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StepProfile {
+    /// The node's name or, if it has none, that of its first result.
+    pub node: String,
+    /// Its operator's name in ONNX.
+    pub op: String,
+    /// The time on the clock.
+    pub time: Duration,
+    /// The multiply-adds of a convolution or matrix product, and otherwise zero.
+    pub multiply_adds: u64,
+}
+
+impl Interpreter {
+    /// Compiles `graph` for tensors of the types and shapes of `inputs`, which name each of its inputs and
+    /// may name initializers that callers can override.
+    ///
+    /// # Errors
+    /// If the inputs do not suit the graph, a node is not supported, or the machine has too little memory.
+    pub fn new(graph: &Graph, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Self, RunError> {
+        Self::observing(graph, inputs, &[])
+    }
+
+    /// As [`new`](Self::new), but the named `tensors` are kept from being fused away, for
+    /// [`run_observing`](Self::run_observing).
+    ///
+    /// ```
+    /// # use aidge_rs::{Build, DType, Fact, Graph, Interpreter, Tensor, ops::Unary};
+    /// # let mut graph = Graph::new(17);
+    /// let x = graph.add_input("x", Fact::new(DType::F32, [1]))?;
+    /// let negated = graph.add(Unary::Neg, &[x])?;
+    /// let y = graph.add(Unary::Relu, &[negated])?;
+    /// graph.add_output("y", y)?;
+    ///
+    /// let (inputs, mut seen) = ([("x", Tensor::vector([3.0f32]))], Vec::new());
+    /// let mut interpreter = Interpreter::observing(&graph, &inputs, &[graph[negated].name()])?;
+    /// interpreter.run_observing(&inputs, |_, tensor| seen.push(tensor))?;
+    /// assert_eq!(seen, [Tensor::vector([-3.0f32])]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Also if the graph has no tensor of such a name.
+    pub fn observing(
+        graph: &Graph,
+        inputs: &[(impl AsRef<str>, Tensor)],
+        tensors: &[&str],
+    ) -> Result<Self, RunError> {
+        let graph = with_inputs(graph, &by_name(inputs))?;
+        let find =
+            |name: &&str| graph.find_value(name).ok_or_else(|| RunError::NoSuchTensor(name.to_string()));
+        let observed = tensors.iter().map(find).collect::<Result<_, _>>()?;
+        Self::compile(&graph, &Options { observed, ..Options::default() })
+    }
+
+    fn compile(graph: &Graph, options: &Options) -> Result<Self, RunError> {
+        let program = lower(graph, options)?;
+        let label = |node: NodeId| (node, (graph.label(node).into(), graph[node].op.name().into()));
+        Ok(Self {
+            inputs: graph
+                .inputs()
+                .iter()
+                .map(|input| (graph[input].name().into(), graph[input].fact().without_content()))
+                .collect(),
+            outputs: graph.outputs().iter().map(|output| graph[output].name().into()).collect(),
+            labels: program.steps.iter().filter_map(|step| step.node).map(label).collect(),
+            machine: Machine::new(
+                program,
+                graph.outputs().iter().map(|output| graph[output].fact().without_content()).collect(),
+            )?,
+        })
+    }
+
+    /// The size of the memory that holds all tensors but the inputs and outputs.
+    pub fn arena_bytes(&self) -> usize {
+        self.machine.program().arena_bytes
+    }
+
+    /// The outputs for `inputs`, in the graph's order and with their names.
+    ///
+    /// # Errors
+    /// If the inputs differ in name, type or shape from those that it was compiled for, or a node fails on
+    /// their values, as with an index out of range.
+    pub fn run(&mut self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<(String, Tensor)>, RunError> {
+        self.run_observing(inputs, |_, _| ())
+    }
+
+    /// As [`run`](Self::run), handing each observed tensor to `observe` as soon as it is computed.
+    ///
+    /// # Errors
+    /// As for `run`.
+    pub fn run_observing(
+        &mut self,
+        inputs: &[(impl AsRef<str>, Tensor)],
+        mut observe: impl FnMut(&str, Tensor),
+    ) -> Result<Vec<(String, Tensor)>, RunError> {
+        let outputs = self.execute(&self.ordered(&by_name(inputs))?, &mut observe, &mut || ())?;
+        Ok(self.outputs.iter().cloned().zip(outputs).collect())
+    }
+
+    /// Runs once, and returns what each node took, in the order in which they ran.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn profile(&mut self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<StepProfile>, RunError> {
+        let mut clock = Vec::with_capacity(self.machine.program().steps.len() + 1);
+        self.execute(&self.ordered(&by_name(inputs))?, &mut |_, _| (), &mut || clock.push(Instant::now()))?;
+        let steps: Vec<_> = self.machine.program().steps.iter().zip(clock.windows(2)).collect();
+        let nodes = steps.chunk_by(|a, b| a.0.node == b.0.node).filter_map(|steps| {
+            let (node, op) = self.labels[&steps[0].0.node?].clone();
+            let time = steps.iter().map(|(_, clock)| clock[1] - clock[0]).sum();
+            Some(StepProfile {
+                node,
+                op,
+                time,
+                multiply_adds: steps.iter().map(|(step, _)| step.multiply_adds()).sum(),
+            })
+        });
+        Ok(nodes.collect())
+    }
+
+    /// The tensors of `given` in the order of the program's inputs.
+    fn ordered(&self, given: &[(&str, &Tensor)]) -> Result<Vec<Tensor>, RunError> {
+        let mut left: HashMap<_, _> = given.iter().copied().collect();
+        let take = |(name, expected): &(String, Fact)| {
+            let tensor = left.remove(name.as_str()).ok_or_else(|| RunError::MissingInput(name.clone()))?;
+            let found = Fact::from(tensor.clone()).without_content();
+            if found == *expected {
+                Ok(tensor.clone())
+            } else {
+                Err(RunError::wrong_input(name, expected, &found))
+            }
+        };
+        let tensors = self.inputs.iter().map(take).collect::<Result<_, _>>()?;
+        match given.iter().find(|(name, _)| left.contains_key(name)) {
+            Some((name, _)) => Err(RunError::no_such_input(name, self.inputs.iter().map(|(name, _)| name))),
+            None => Ok(tensors),
+        }
+    }
+
+    fn execute(
+        &mut self,
+        inputs: &[Tensor],
+        observe: &mut dyn FnMut(&str, Tensor),
+        tick: &mut dyn FnMut(),
+    ) -> Result<Vec<Tensor>, RunError> {
+        self.machine
+            .run(inputs, observe, tick)
+            .map_err(|(node, fault)| fault.at(node.map(|node| &self.labels[&node])))
+    }
+}
+
+fn by_name(inputs: &[(impl AsRef<str>, Tensor)]) -> Vec<(&str, &Tensor)> {
+    inputs.iter().map(|(name, tensor)| (name.as_ref(), tensor)).collect()
+}
+
+/// `graph` with the shapes of the `given` inputs, and its constants folded.
+fn with_inputs(graph: &Graph, given: &[(&str, &Tensor)]) -> Result<Graph, RunError> {
+    let (mut graph, mut tensors) = (Cow::Borrowed(graph), HashMap::new());
+    for &(name, tensor) in given {
+        if let Some(default) = graph.find_default(name) {
+            graph.to_mut().require_default(default);
+        }
+        tensors.insert(graph.find_input(name)?, tensor);
+    }
+    let fact = |&input| {
+        let tensor = tensors.get(&input).ok_or_else(|| RunError::MissingInput(graph[input].name().into()))?;
+        let fact = Fact::from(Tensor::clone(tensor)).without_content();
+        match graph[input].fact().unify(&fact) {
+            Some(_) => Ok(fact),
+            None => Err(graph.wrong_input(input, &fact).into()),
+        }
+    };
+    let facts = graph.inputs().iter().map(fact).collect::<Result<Vec<_>, RunError>>()?;
+    Ok(graph.with_input_facts(&facts, Folding::All)?)
+}
+
+impl Graph {
+    /// Compiles the graph and runs it once. To run it again and again, keep an [`Interpreter`].
+    ///
+    /// ```
+    /// # use aidge_rs::{Build, DType, Fact, Graph, Tensor, ops::Unary};
+    /// # let mut graph = Graph::new(17);
+    /// let x = graph.add_input("x", Fact::new(DType::F32, [1]))?;
+    /// let y = graph.add(Unary::Sqrt, &[x])?;
+    /// graph.add_output("y", y)?;
+    /// assert_eq!(graph.run(&[("x", Tensor::vector([9.0f32]))])?[0].1, Tensor::vector([3.0f32]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Interpreter::new`] and [`Interpreter::run`].
+    pub fn run(&self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<(String, Tensor)>, RunError> {
+        Interpreter::new(self, inputs)?.run(inputs)
+    }
+}
+
+impl Model {
+    /// [`Graph::run`] on its graph, with its local functions inlined.
+    ///
+    /// ```
+    /// let model = aidge_rs::Model::load("models/upscaler.onnx")?;
+    /// let image = ndarray::Array4::<f32>::zeros((1, 3, 20, 30));
+    /// let outputs = model.run(&[("image", image.into())])?;
+    /// assert_eq!(outputs[0].1.shape(), [1, 3, 40, 60]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `Graph::run`.
+    pub fn run(&self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<(String, Tensor)>, RunError> {
+        self.inlined()?.graph().run(inputs)
+    }
+}

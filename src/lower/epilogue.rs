@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::tensor::DType;
+
 /// A function of one value that can be fused into the step before it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Activation {
@@ -57,6 +59,26 @@ impl Quantization {
     /// The lowest and the highest `q`.
     pub fn limits(&self) -> (i32, i32) {
         if self.signed { (-128, 127) } else { (0, 255) }
+    }
+
+    pub fn dtype(&self) -> DType {
+        if self.signed { DType::I8 } else { DType::U8 }
+    }
+
+    pub fn quantize(&self, x: f32) -> i32 {
+        let (least, greatest) = self.limits();
+        ((x / self.scale).round_ties_even() as i32).saturating_add(self.zero_point).clamp(least, greatest)
+    }
+
+    #[inline]
+    pub fn dequantize(&self, byte: u8) -> f32 {
+        let q = if self.signed { i32::from(byte as i8) } else { i32::from(byte) };
+        (q - self.zero_point) as f32 * self.scale
+    }
+
+    /// For each byte, `function` of what it means, as a byte of `output`.
+    pub fn table(&self, output: Self, function: impl Fn(f32) -> f32) -> [u8; 256] {
+        std::array::from_fn(|byte| output.quantize(function(self.dequantize(byte as u8))) as u8)
     }
 }
 

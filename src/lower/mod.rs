@@ -1,7 +1,60 @@
-//! A graph as fused, channels-last steps over one arena.
+//! A graph as fused, channels-last steps over one arena: the one program behind the interpreter and the C.
+//!
+//! [`hints`] looks ahead at the layout and the destination that each tensor is wanted in. [`lowering`] then
+//! turns the nodes into steps that each write fresh memory, with a file for each family of operators.
+//! Last, [`sharing`] lets steps work in place and drops the copies that save no memory.
 
+mod call;
+mod elementwise;
+mod emitter;
 pub(crate) mod epilogue;
+mod fallback;
+mod filter;
+mod fusion;
 pub(crate) mod geometry;
+mod hints;
+mod lanes;
+mod lowering;
+mod movement;
+mod pad;
+mod product;
 pub(crate) mod program;
+mod quantized;
+mod resample;
+mod sharing;
 pub(crate) mod step;
+mod usage;
+mod view;
 pub(crate) mod walk;
+mod windows;
+
+use crate::graph::{Graph, ValueId};
+use program::Program;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    /// Of the arena's blocks, in bytes. Wider elements raise it.
+    pub alignment: usize,
+    /// Tensors to hand to the caller as they are computed.
+    pub observed: Vec<ValueId>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { alignment: 64, observed: Vec::new() }
+    }
+}
+
+/// A node that nothing can compute.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("cannot run {op} node `{node}`: {why}")]
+pub(crate) struct Unsupported {
+    pub node: String,
+    pub op: String,
+    pub why: String,
+}
+
+/// The program for `graph`, whose inputs must have fixed shapes and whose constants must be folded.
+pub(crate) fn lower(graph: &Graph, options: &Options) -> Result<Program, Unsupported> {
+    lowering::Lowering::new(graph, options).run()
+}

@@ -54,8 +54,9 @@ pub(crate) struct Step {
     pub inputs: Vec<Operand>,
     /// Exactly one, except for [`Kind::Reference`] and [`Kind::Observe`].
     pub outputs: Vec<Operand>,
-    /// The node that it stems from; of fused nodes, the first.
-    pub node: NodeId,
+    /// The node that it stems from; of fused nodes, the first. None for a copy of an input or constant
+    /// to an output.
+    pub node: Option<NodeId>,
 }
 
 impl Program {

@@ -55,6 +55,22 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    pub fn geometry(&self) -> Option<&Geometry> {
+        match self {
+            Self::Conv(conv) => Some(&conv.geometry),
+            Self::QuantizedConv(geometry, _) | Self::Pool(_, geometry, _) => Some(geometry),
+            _ => None,
+        }
+    }
+
+    pub(super) fn geometry_mut(&mut self) -> Option<&mut Geometry> {
+        match self {
+            Self::Conv(conv) => Some(&mut conv.geometry),
+            Self::QuantizedConv(geometry, _) | Self::Pool(_, geometry, _) => Some(geometry),
+            _ => None,
+        }
+    }
+
     /// Whether the output may be the very same memory as any input of its length and width.
     pub fn may_run_in_place(&self) -> bool {
         match self {

@@ -60,15 +60,18 @@ impl<const N: usize> Broadcast<N> {
 
     /// Where each operand starts, for each run of the result in turn.
     pub fn run_starts(&self) -> impl Iterator<Item = [usize; N]> + '_ {
-        let outer = self.lengths.len() - 1;
-        (0..self.lengths[..outer].iter().product()).map(move |mut index: usize| {
-            let mut start = [0; N];
-            for (&length, steps) in self.lengths[..outer].iter().zip(&self.strides).rev() {
-                start = std::array::from_fn(|k| start[k] + index % length * steps[k]);
-                index /= length;
-            }
-            start
-        })
+        let runs = self.lengths[..self.lengths.len() - 1].iter().product();
+        (0..runs).map(|index| self.start_of(1, index))
+    }
+
+    /// Where each operand starts for block `index` of the result, a block being the `inner` last axes.
+    pub fn start_of(&self, inner: usize, mut index: usize) -> [usize; N] {
+        let mut start = [0; N];
+        for (&length, steps) in self.lengths.iter().zip(&self.strides).rev().skip(inner) {
+            start = std::array::from_fn(|k| start[k] + index % length * steps[k]);
+            index /= length;
+        }
+        start
     }
 
     /// The offset into each operand, for each element of the result in turn.

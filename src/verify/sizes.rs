@@ -42,7 +42,7 @@ pub(super) fn runs<'a>(
             vec![sized; 1 + usize::from(repeats)]
         }
     };
-    let available = options.memory_limit.unwrap_or_else(free_memory);
+    let available = options.memory_limit.unwrap_or_else(crate::interpreter::available_memory);
     let needs = |sized: &Graph| Cost::of(sized, Io::Counted).peak_bytes.saturating_mul(COPIES);
     match needs(&runs[0]) {
         needed if needed > available => return Err(VerifyError::TooLarge { needed, available }),
@@ -109,12 +109,4 @@ fn is_table(facts: &[Fact]) -> bool {
     let is_narrow = |fact: &Fact| fact.size(1).is_some_and(|width| width <= WIDEST_TABLE);
     floats.peek().is_some()
         && floats.all(|fact| fact.rank() < Some(2) || fact.rank() == Some(2) && is_narrow(fact))
-}
-
-/// Within a container's limit; unlimited where the system does not tell.
-fn free_memory() -> usize {
-    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(limit).try_into().unwrap_or(usize::MAX)
 }

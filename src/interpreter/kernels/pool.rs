@@ -8,11 +8,7 @@ use super::simd::{LANES, maximum};
 use super::sliding::{Fold, slide};
 use crate::lower::geometry::{Geometry, WindowAxis};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pool {
-    Max,
-    Average { count_padding: bool },
-}
+pub(crate) use crate::lower::step::Pooling as Pool;
 
 pub(crate) fn pool(kind: Pool, geometry: &Geometry, input: &[f32], output: &mut [f32]) {
     pool_with(Floats, kind, geometry, input, output);

@@ -1,0 +1,124 @@
+//! Convolutions, with their weights packed once for all the steps that share them.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::kernels::{self, Epilogue, Residual};
+use super::machine::Operands;
+use crate::lower::geometry::Geometry;
+use crate::lower::program::{Operand, Place, Program, Step};
+use crate::lower::step::Kind;
+
+pub(super) enum Packed {
+    Conv(kernels::Conv),
+    Transposed(kernels::ConvTranspose),
+    Quantized(kernels::QuantizedConv),
+}
+
+/// All that packing depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Key<'a> {
+    parameters: &'a [Operand],
+    sizes: [usize; 6],
+    transposed: bool,
+    zero_points: &'a [i32],
+}
+
+/// For each step of `program` that is a convolution with constant weights, those weights.
+pub(super) fn pack_all(program: &Program) -> Vec<Option<Arc<Packed>>> {
+    let mut known = HashMap::new();
+    let bytes = |operand: &Operand| match operand.place {
+        Place::Constant(index) => {
+            Some(&program.constants[index].bytes()[operand.offset..][..operand.bytes()])
+        }
+        _ => None,
+    };
+    let mut packed = Vec::with_capacity(program.steps.len());
+    for step in &program.steps {
+        packed.push(key(step).and_then(|key| {
+            let (weights, bias) = (bytes(&key.parameters[0])?, bytes(&key.parameters[1])?);
+            known.entry(key).or_insert_with(|| Packed::new(&step.kind, weights, bias).map(Arc::new)).clone()
+        }));
+    }
+    packed
+}
+
+fn key(step: &Step) -> Option<Key<'_>> {
+    let (transposed, zero_points) = match &step.kind {
+        Kind::Conv(conv) => (conv.transposed, &[][..]),
+        Kind::QuantizedConv(_, scaling) => (false, &scaling.weight_zero_points[..]),
+        _ => return None,
+    };
+    let Geometry { axes: [depth, height, width], in_channels, out_channels, groups, .. } =
+        *step.kind.geometry()?;
+    let sizes = [depth.kernel, height.kernel, width.kernel, in_channels, out_channels, groups];
+    Some(Key { parameters: &step.inputs[1..3], sizes, transposed, zero_points })
+}
+
+fn values<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
+    bytemuck::try_cast_slice(bytes)
+        .map_or_else(|_| Cow::Owned(bytemuck::pod_collect_to_vec(bytes)), Cow::Borrowed)
+}
+
+impl Packed {
+    /// `None` unless `kind` is a convolution.
+    pub fn new(kind: &Kind, weights: &[u8], bias: &[u8]) -> Option<Self> {
+        Some(match kind {
+            Kind::Conv(conv) if conv.transposed => Self::Transposed(kernels::ConvTranspose::new(
+                &conv.geometry,
+                &values(weights),
+                Some(&values(bias)),
+            )),
+            Kind::Conv(conv) => {
+                Self::Conv(kernels::Conv::new(&conv.geometry, &values(weights), Some(&values(bias))))
+            }
+            Kind::QuantizedConv(geometry, scaling) => {
+                let filters =
+                    weights.chunks(weights.len() / geometry.out_channels).zip(&scaling.weight_zero_points);
+                let centered = filters.flat_map(|(filter, &zero)| {
+                    filter.iter().map(move |&q| i16::from(q as i8) - zero as i16)
+                });
+                Self::Quantized(kernels::QuantizedConv::new(
+                    geometry,
+                    &centered.collect::<Vec<_>>(),
+                    Some(&values(bias)),
+                ))
+            }
+            _ => return None,
+        })
+    }
+
+    /// The floats of scratch that it needs for a step of `kind`.
+    pub fn scratch_len(&self, kind: &Kind) -> usize {
+        kind.geometry().map_or(0, |geometry| match self {
+            Self::Conv(kernel) => kernel.scratch_len(geometry),
+            Self::Transposed(kernel) => kernel.scratch_len(geometry),
+            Self::Quantized(kernel) => kernel.scratch_len(geometry),
+        })
+    }
+
+    /// Runs a step of a `kind` that it was packed for.
+    pub fn run(&self, kind: &Kind, operands: Operands, scratch: &mut [f32]) {
+        let (image, residual, output) = (operands.input(0), operands.input::<f32>(3), operands.output);
+        match (self, kind) {
+            (Self::Quantized(kernel), Kind::QuantizedConv(geometry, scaling)) => {
+                kernel.run(geometry, image, scaling.input, &scaling.requantization, output, scratch);
+            }
+            (_, Kind::Conv(conv)) => {
+                let pitch = conv.geometry.out_channels;
+                let residual = conv.residual.map(|order| Residual { data: residual, pitch, order });
+                let epilogue = Epilogue { activation: &conv.activation, residual };
+                let (image, output) = (cast_slice(image), cast_slice_mut(output));
+                match self {
+                    Self::Conv(kernel) => kernel.run(&conv.geometry, image, &epilogue, output, scratch),
+                    Self::Transposed(kernel) => kernel.run(&conv.geometry, image, &epilogue, output, scratch),
+                    Self::Quantized(_) => unreachable!("8-bit weights are packed for 8-bit steps"),
+                }
+            }
+            _ => unreachable!("weights are packed for convolutions"),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Nodes without a kernel, which run on the reference.
+
+use super::Unsupported;
+use super::hints::stored_view;
+use super::lowering::Lowering;
+use super::program::Place;
+use super::step::{Fallback, Kind};
+use super::view::{View, row_major};
+use crate::graph::{Graph, NodeId, ValueId};
+use crate::ops::Op;
+use crate::reference;
+use crate::tensor::Tensor;
+
+impl Lowering<'_> {
+    pub fn fall_back(&mut self, id: NodeId) -> Result<(), Unsupported> {
+        check_support(self.graph, id)?;
+        let node = &self.graph[id];
+        let (mut shapes, mut inputs) = (Vec::new(), Vec::new());
+        for port in node.inputs.iter().copied().chain(node.captures.iter().copied().map(Some)) {
+            let view = port.map(|value| self.required_view(value)).transpose()?;
+            inputs.extend(view.iter().map(|view| self.emitter.plain(view).operand()));
+            shapes.push(view.map(|view| view.shape));
+        }
+        let is_wanted = |port: &Option<ValueId>| port.is_some_and(|value| self.hints.needed.contains(value));
+        let outputs: Vec<_> = node.outputs.iter().map(is_wanted).collect();
+        let wanted: Vec<_> = node.outputs.iter().copied().filter(is_wanted).flatten().collect();
+        let results: Vec<_> = wanted.iter().map(|&value| self.result_view(value)).collect();
+        let fallback =
+            Fallback { op: node.op.clone(), branches: node.branches.clone(), inputs: shapes, outputs };
+        self.emitter.push(
+            Kind::Reference(Box::new(fallback)),
+            inputs,
+            results.iter().map(View::operand).collect(),
+        );
+        wanted.into_iter().zip(results).for_each(|(value, view)| self.define(value, view));
+        Ok(())
+    }
+
+    fn result_view(&mut self, value: ValueId) -> View {
+        let heap = Place::Heap(value.index());
+        match stored_view(self.graph, value, heap) {
+            Some(view) => self.emitter.allocate(view.dtype, &view.shape, &row_major(view.rank())),
+            None => View::row_major(heap, self.graph[value].fact().dtype, &[]),
+        }
+    }
+
+    /// The place on the heap of `value`, which lies at `view`.
+    pub fn on_heap(&mut self, value: ValueId, view: &View) -> Place {
+        let heap = View::row_major(Place::Heap(value.index()), view.dtype, &[]);
+        if view.place != heap.place {
+            let inputs = vec![Some(view.shape.clone())];
+            let identity = Fallback { op: Op::Identity, branches: None, inputs, outputs: vec![true] };
+            self.emitter.push(
+                Kind::Reference(Box::new(identity)),
+                vec![view.operand()],
+                vec![heap.operand()],
+            );
+        }
+        heap.place
+    }
+}
+
+/// Refuses a node that the reference cannot compute, or an If that may run one.
+fn check_support(graph: &Graph, id: NodeId) -> Result<(), Unsupported> {
+    let node = &graph[id];
+    if let Some(branches) = &node.branches {
+        let condition = node.input(0).and_then(|value| graph[value].constant()).and_then(Tensor::to_scalar);
+        let sides = branches.iter().zip([true, false]);
+        let mut possible = sides.filter(|&(_, side)| condition.is_none_or(|value| (value != 0.0) == side));
+        return possible
+            .try_for_each(|(branch, _)| branch.nodes().try_for_each(|id| check_support(branch, id)));
+    }
+    reference::supports(&node.op, &graph.operands(id)).map_err(|error| {
+        let why = match &node.op {
+            Op::Opaque(opaque) => opaque.reason.clone().unwrap_or_else(|| error.to_string()),
+            _ => error.to_string(),
+        };
+        Unsupported { node: graph.label(id).into(), op: node.op.name().into(), why }
+    })
+}

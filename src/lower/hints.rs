@@ -1,0 +1,107 @@
+//! What the readers of each tensor want of it, found in one pass from the outputs back.
+
+use std::collections::HashMap;
+
+use super::program::Place;
+use super::view::View;
+use crate::graph::{Graph, Node, ValueId, ValueSet};
+use crate::ops::{Op, axis_index, permutation};
+
+pub(super) struct Hints {
+    /// The tensors that an output or an observed tensor depends on.
+    pub needed: ValueSet,
+    /// For each tensor, the axis that had best be innermost.
+    innermost: Vec<Option<u8>>,
+    /// The part of the caller's output buffers that a tensor ends up in. A band goes there as soon as it is
+    /// computed, rather than wait in the arena for its Concat.
+    pub homes: HashMap<ValueId, View>,
+}
+
+impl Hints {
+    pub fn new(graph: &Graph, observed: &[ValueId]) -> Self {
+        let (needed, innermost) = (ValueSet::new(graph), vec![None; graph.value_bound()]);
+        let mut hints = Self { needed, innermost, homes: HashMap::new() };
+        hints.needed.extend(graph.outputs().iter().chain(observed).copied());
+        for (index, &output) in graph.outputs().iter().enumerate() {
+            if let Some(home) = stored_view(graph, output, Place::Output(index)) {
+                hints.innermost[output.index()] = home.rank().checked_sub(1).map(|axis| axis as u8);
+                hints.homes.entry(output).or_insert(home);
+            }
+        }
+        for node in graph.nodes().rev().map(|node| &graph[node]) {
+            if hints.is_needed(graph, node) {
+                hints.needed.extend(node.reads());
+                hints.pass_layout_back(graph, node);
+                hints.pass_home_back(graph, node);
+            }
+        }
+        hints
+    }
+
+    pub fn is_needed(&self, graph: &Graph, node: &Node) -> bool {
+        node.outputs().any(|value| self.needed.contains(value) && graph[value].constant().is_none())
+    }
+
+    pub fn innermost(&self, value: ValueId) -> Option<usize> {
+        self.innermost[value.index()].map(usize::from)
+    }
+
+    fn pass_layout_back(&mut self, graph: &Graph, node: &Node) -> Option<()> {
+        use Op::*;
+        let (first, rank) = (node.inputs().next()?, graph[node.output(0)?].fact().rank()?);
+        let wanted = node.outputs().find_map(|value| self.innermost(value));
+        let axis = match node.op.unquantized() {
+            Conv(_)
+            | ConvTranspose(_)
+            | MaxPool(_)
+            | AveragePool(_)
+            | InstanceNormalization { .. }
+            | GroupNormalization { .. } => {
+                self.innermost[first.index()] = Some(1);
+                return None;
+            }
+            MatMul | LayerNormalization { .. } | RMSNormalization { .. } => rank.checked_sub(1)?,
+            Transpose { perm } => permutation(perm, rank)[wanted?],
+            // One conversion of the result costs less than one of each operand.
+            Binary(_) | Variadic(_) => wanted.filter(|&axis| axis + 1 != rank)?,
+            Slice
+            | Concat { .. }
+            | Split { .. }
+            | Pad { .. }
+            | Resize(_)
+            | Gather { .. }
+            | Tile
+            | Expand
+            | DepthToSpace { .. }
+            | SpaceToDepth { .. }
+            | QuantizeLinear(_)
+            | DequantizeLinear(_)
+            | BatchNormalization { .. }
+            | Dropout => wanted?,
+            op => wanted.filter(|_| op.is_elementwise())?,
+        };
+        for input in node.inputs().filter(|&input| graph[input].fact().rank() == Some(rank)) {
+            self.innermost[input.index()].get_or_insert(axis as u8);
+        }
+        Some(())
+    }
+
+    fn pass_home_back(&mut self, graph: &Graph, node: &Node) -> Option<()> {
+        let Op::Concat { axis } = node.op else { return None };
+        let whole = self.homes.get(&node.output(0)?)?.clone();
+        let (axis, mut start) = (axis_index(axis, whole.rank()).ok()?, 0);
+        for part in node.inputs() {
+            let size = graph[part].fact().fixed_shape()?[axis];
+            self.homes.entry(part).or_insert_with(|| whole.narrowed(axis, start..start + size));
+            start += size;
+        }
+        Some(())
+    }
+}
+
+/// `value` as all of `place`, row-major, unless it belongs on the heap.
+pub(super) fn stored_view(graph: &Graph, value: ValueId, place: Place) -> Option<View> {
+    let fact = graph[value].fact();
+    let shape = fact.fixed_shape().filter(|_| fact.dtype.is_computable())?;
+    Some(View::row_major(place, fact.dtype, &shape))
+}
