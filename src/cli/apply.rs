@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::output::has_extension;
 use super::rewrite::{self, Job};
 use super::{Console, Result};
 use crate::recipes::{RecipeFile, built_in_names};
@@ -44,7 +45,7 @@ impl Apply {
 pub(super) fn open(recipe: &Path) -> Result<RecipeFile> {
     let name = recipe.to_string_lossy();
     match recipe.extension() {
-        Some(extension) if extension.eq_ignore_ascii_case("onnx") => {
+        _ if has_extension(recipe, "onnx") => {
             Err(format!("{name} is a model; the recipe comes first, as in `apply RECIPE MODEL`").into())
         }
         None if !recipe.is_file() || built_in_names().any(|known| known == name) => {

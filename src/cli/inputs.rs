@@ -8,9 +8,9 @@ use clap::Args;
 use prost::Message;
 
 use super::load::only_input;
-use super::npy::{read_npy, read_npz};
 use super::{Console, Result};
 use crate::graph::{Graph, Origin};
+use crate::npy::{read_npy, read_npz};
 use crate::onnx::tensor_from_proto;
 use crate::schema::TensorProto;
 use crate::tensor::Tensor;

@@ -1,12 +1,15 @@
 //! `inspect`
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
+use super::output::{has_extension, save};
 use super::{Console, Result, load};
-use crate::report::{Inspection, Layer, Overview, layer_table};
+use crate::report::{Dot, Inspection, Layer, Overview, Page, layer_table};
 
 /// Show a model's shapes, costs and memory, or compare it with its rewritten form
 #[derive(Args)]
@@ -21,6 +24,14 @@ pub(super) struct Inspect {
 
     /// The same model after a rewrite
     rewritten: Option<PathBuf>,
+
+    /// Write one self-contained page with memory over time, the arena, the bands and the layers
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
+    /// Write the graph for Graphviz; that of REWRITTEN, if it is given
+    #[arg(long, value_name = "FILE")]
+    dot: Option<PathBuf>,
 
     /// List each layer's shape, receptive field and cost
     #[arg(long)]
@@ -52,6 +63,12 @@ impl Inspect {
             |k: usize| Inspection::new(paths[k].display().to_string(), &models[k], &inlined[k], self.io.io());
         let inspections: Vec<_> = (0..paths.len()).map(inspect).collect();
         load::hint_at_open_sizes(models[0].graph(), console);
+        if let Some(path) = &self.html {
+            write(path, &Page(&inspections), console)?;
+        }
+        if let Some(path) = &self.dot {
+            write(path, &Dot(&inspections[inspections.len() - 1]), console)?;
+        }
 
         let summarize = |inspection, rewritten| Summary {
             overview: Overview::new(inspection),
@@ -61,6 +78,18 @@ impl Inspect {
         let summary = summarize(&inspections[0], inspections.get(1).map(|it| Box::new(summarize(it, None))));
         console.result(summary.text(), &summary)
     }
+}
+
+fn write(path: &Path, content: &dyn Display, console: &Console) -> Result {
+    // `--html a.onnx b.onnx`, with the page's name forgotten, must not cost the user a model.
+    if has_extension(path, "onnx") {
+        return Err(
+            format!("will not write a report to {}; give --html and --dot a FILE", path.display()).into()
+        );
+    }
+    save(path, |file| write!(file, "{content}"))?;
+    console.tell("wrote", path.display());
+    Ok(())
 }
 
 impl Summary {

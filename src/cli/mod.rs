@@ -15,6 +15,7 @@ mod check;
 mod console;
 mod inputs;
 mod load;
+mod output;
 mod rewrite;
 mod units;
 
@@ -22,7 +23,6 @@ use std::error::Error;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use crate::npy;
 use clap::{Parser, Subcommand};
 
 use console::Console;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::output::{check_destination, has_extension};
 use super::{Console, Failure, No, Result, blame, check, load};
-use crate::files::folder_of;
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
 use crate::recipes::TileError;
@@ -90,16 +90,6 @@ pub(super) fn apply(pipeline: &Pipeline, model: &mut Model, console: &Console) -
     Ok(outcome)
 }
 
-/// Fails before the work, not after it, where the result plainly cannot be written.
-pub(super) fn check_destination(path: &Path) -> Result {
-    let why = match folder_of(path) {
-        _ if path.is_dir() => "it is a folder; name a file".into(),
-        folder if !folder.is_dir() => format!("there is no folder {}", folder.display()),
-        _ => return Ok(()),
-    };
-    Err(format!("cannot write {}: {why}", path.display()).into())
-}
-
 fn failure(error: RewriteError) -> Failure {
     match error.cause.downcast_ref() {
         Some(over @ TileError::OverBudget { .. }) => No(over.to_string()).into(),
@@ -136,8 +126,7 @@ fn figures(model: &Model, io: Io) -> Result<Figures> {
 }
 
 fn default_output(model: &Path, suffix: &str) -> PathBuf {
-    let is_onnx = model.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
-    let stem = if is_onnx { model.with_extension("") } else { model.to_owned() };
+    let stem = if has_extension(model, "onnx") { model.with_extension("") } else { model.to_owned() };
     stem.with_added_extension(suffix).with_added_extension("onnx")
 }
 

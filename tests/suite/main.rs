@@ -1,2 +1,6 @@
 //! The integration tests, as one binary so that they link once.
+mod cli;
+mod inspect;
+mod manual;
+mod rewriting;
 mod verify;

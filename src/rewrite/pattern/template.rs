@@ -45,6 +45,7 @@ impl Template {
     pub fn replace(&self, patch: &mut PatchBuilder, found: &Match) -> Result<(), Skip> {
         let graph = patch.graph();
         let old = graph[found.root()].outputs().next().ok_or(Skip::NoMatch)?;
+        Skip::unless(!matches!(graph[found.root()].op(), Op::ZipMap { .. }), "its result is no tensor")?;
         let new = match &self.0 {
             Part::Constant(numbers) => Some(patch.constant(numbers.to_tensor(graph[old].fact().dtype())?)),
             part => part.build(patch, found, graph[old].fact())?,

@@ -1,0 +1,29 @@
+//! The files that commands write.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::Path;
+
+use super::Result;
+use crate::files::{Staged, folder_of};
+
+/// Fails before the work, not after it, where the result plainly cannot be written.
+pub(super) fn check_destination(path: &Path) -> Result {
+    let why = match folder_of(path) {
+        _ if path.is_dir() => "it is a folder; name a file".into(),
+        folder if !folder.is_dir() => format!("there is no folder {}", folder.display()),
+        _ => return Ok(()),
+    };
+    Err(format!("cannot write {}: {why}", path.display()).into())
+}
+
+/// Replaces the file at `path` in one step.
+pub(super) fn save(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result {
+    check_destination(path)?;
+    let saved = Staged::write(path, fill).and_then(Staged::commit);
+    Ok(saved.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+}
+
+pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
