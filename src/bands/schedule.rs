@@ -36,6 +36,14 @@ impl Pieces {
     }
 }
 
+/// The memory that a [`Schedule`] takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Peak {
+    pub total: usize,
+    /// Without the region's results: about what any longer region with the same start takes at least.
+    pub working: usize,
+}
+
 /// A tensor or a band of one, numbered within a schedule.
 pub(super) type Piece = usize;
 
@@ -161,7 +169,7 @@ impl<'l> Schedule<'l> {
     }
 
     /// The most bytes in use at once, by the rules of [`Timeline`](crate::memory::Timeline).
-    pub fn peak(&self) -> usize {
+    pub fn peak(&self) -> Peak {
         const NEVER: usize = usize::MAX;
         let mut freed_at = vec![0; self.bytes.len()];
         let touched = |step: &Step| self.reads[step.reads.clone()].iter().copied().chain(step.writes.clone());
@@ -174,13 +182,28 @@ impl<'l> Schedule<'l> {
                 Holding::Bands { bands, .. } => bands.iter().for_each(|band| freed_at[band.1] = NEVER),
             }
         }
+        let last_band = self
+            .steps
+            .iter()
+            .rposition(|step| matches!(step.action, Action::Compute { .. }))
+            .map_or(0, |last| last + 1);
         let mut live = self.layers.crossing[self.stage.groups.start];
-        let mut peak = live;
+        let (mut peak, mut results) = (Peak { total: live, working: 0 }, 0);
         for (index, step) in self.steps.iter().enumerate() {
             let needed = self.bytes[step.writes.clone()].iter().sum();
             let makes_room = |&read: &Piece| freed_at[read] == index && self.bytes[read] == needed;
             let is_reused = step.is_in_place && self.reads[step.reads.clone()].iter().any(makes_room);
-            peak = peak.max(live + step.scratch + if is_reused { 0 } else { needed });
+            peak.total = peak.total.max(live + step.scratch + if is_reused { 0 } else { needed });
+            // A longer region would not join here, and would use up its results as they come.
+            if matches!(step.action, Action::Compute { .. }) {
+                peak.working = peak.working.max(live.saturating_sub(results));
+            }
+            results += step
+                .writes
+                .clone()
+                .filter(|&piece| freed_at[piece] >= last_band)
+                .map(|piece| self.bytes[piece])
+                .sum::<usize>();
             live += needed;
             for piece in touched(step) {
                 if freed_at[piece] == index {

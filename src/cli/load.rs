@@ -10,7 +10,9 @@ use super::{Console, Failure, Result};
 use crate::graph::{Graph, ValueId};
 use crate::memory::Io;
 use crate::onnx::Model;
+use crate::recipes::TileError;
 use crate::report::counted;
+use crate::rewrite::RewriteError;
 use crate::tensor::{Dim, show_shape};
 
 #[derive(Args)]
@@ -102,17 +104,17 @@ pub(super) fn hint_at_defaults(graph: &Graph, console: &Console) {
 }
 
 pub(super) fn hint_at_open_sizes(graph: &Graph, console: &Console) {
-    if let Some(advice) = shape_advice(graph) {
+    if let Some(advice) = shape_advice(graph, 1) {
         console.hint(format!("the figures leave out tensors of open size: {advice}"));
     }
 }
 
-/// The options to add, if an input has an open size other than its batch.
-fn shape_advice(graph: &Graph) -> Option<String> {
+/// The options to add, if an input has an open size from `first_axis` on.
+fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
     let option = |input: &ValueId| {
         let (name, shape) = (graph[input].name(), graph[input].fact().shape());
         let example = match shape {
-            Some(dims) if dims.iter().skip(1).all(|dim| dim.fixed().is_some()) => return None,
+            Some(dims) if dims.iter().skip(first_axis).all(|dim| dim.fixed().is_some()) => return None,
             Some(dims) => show_shape(&example_sizes(dims)),
             None => "1x3x224x224".into(),
         };
@@ -124,7 +126,9 @@ fn shape_advice(graph: &Graph) -> Option<String> {
 
 /// An open size is the likeliest cause of whatever went wrong with a model that has one.
 pub(super) fn with_shape_advice(failure: Failure, graph: &Graph) -> Failure {
-    match shape_advice(graph).filter(|_| !failure.is::<super::No>()) {
+    let cause = failure.downcast_ref::<RewriteError>().and_then(|error| error.cause.downcast_ref());
+    let with_batch = || shape_advice(graph, 0).filter(|_| matches!(cause, Some(TileError::OpenSize { .. })));
+    match shape_advice(graph, 1).or_else(with_batch).filter(|_| !failure.is::<super::No>()) {
         Some(advice) => format!("{failure}\nThe model's input has open sizes: {advice}").into(),
         None => failure,
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::graph::{Graph, GraphError};
-use crate::tensor::{Dim, show_shape};
+use crate::tensor::show_shape;
 
 /// Why [`Tile`](super::Tile) or [`Fit`](super::Fit) could not do as asked.
 ///
@@ -26,10 +26,8 @@ pub enum TileError {
     NoSuchNode { name: String, advice: String },
     #[error("node `{name}` is a {op}, not a convolution")]
     NotAConvolution { name: String, op: String },
-    #[error(
-        "input `{input}` has the open shape {shape}; give it sizes, as in --input-shape {input}={example}"
-    )]
-    OpenSize { input: String, shape: String, example: String },
+    #[error("bands need sizes, but input `{input}` has the open shape {shape}")]
+    OpenSize { input: String, shape: String },
     #[error(
         "the model does not fit in {budget} bytes. The least that it can be fitted to is {least} bytes, held by:{}",
         .obstacles.iter().map(|obstacle| format!("\n  {obstacle}")).collect::<String>()
@@ -63,17 +61,8 @@ impl TileError {
     pub(super) fn open_size(graph: &Graph, first_axis: usize) -> Option<Self> {
         graph.inputs().iter().find_map(|input| {
             let shape = graph[input].fact().shape()?;
-            let suggest = |(axis, dim): (usize, &Dim)| match dim.fixed() {
-                None if axis < first_axis => "N".into(),
-                size => size.unwrap_or(if axis == 0 { 8 } else { 512 }).to_string(),
-            };
-            let example = show_shape(&shape.iter().enumerate().map(suggest).collect::<Vec<_>>());
             let is_open = shape.iter().skip(first_axis).any(|dim| dim.fixed().is_none());
-            is_open.then(|| Self::OpenSize {
-                input: graph[input].name().into(),
-                shape: show_shape(shape),
-                example,
-            })
+            is_open.then(|| Self::OpenSize { input: graph[input].name().into(), shape: show_shape(shape) })
         })
     }
 }

@@ -163,7 +163,7 @@ impl Fit {
     fn within(&self, layers: &Layers, budget: usize) -> Result<Option<Trial>, TileError> {
         let mut ceiling = budget;
         for _ in 0..MOST_ATTEMPTS {
-            let Some(plan) = search(layers, &AnyBands, Goal::Nodes, ceiling) else { break };
+            let Some(plan) = leanest(layers, ceiling) else { break };
             let trial = self.attempt(layers, &plan)?;
             if trial.peak <= budget {
                 return Ok(Some(trial));
@@ -177,16 +177,17 @@ impl Fit {
     fn least(&self, layers: &[Layers], untiled: usize) -> Result<Trial, TileError> {
         let mut best = (&layers[0], Plan { stages: Vec::new(), peak: untiled });
         for layers in layers {
-            if let Some(plan) =
-                best.1.peak.checked_sub(1).and_then(|ceiling| search(layers, &AnyBands, Goal::Peak, ceiling))
+            if let Some(plan) = best
+                .1
+                .peak
+                .checked_sub(1)
+                .and_then(|ceiling| search(layers, &AnyBands { fewest: MOST_BANDS }, Goal::Peak, ceiling))
             {
                 best = (layers, plan);
             }
         }
         let (layers, lowest) = best;
-        let leaner = (!lowest.stages.is_empty())
-            .then(|| search(layers, &AnyBands, Goal::Nodes, lowest.peak))
-            .flatten();
+        let leaner = (!lowest.stages.is_empty()).then(|| leanest(layers, lowest.peak)).flatten();
         if std::env::var("FITDBG").is_ok() {
             eprintln!("leaner {}", leaner.is_some());
         }
@@ -248,8 +249,18 @@ impl Recipe for Fit {
     }
 }
 
+/// The plan with the fewest nodes within `ceiling`. A region frees its input band by band, so coarse
+/// bands from one region can leave the next no room; finer ones are then tried throughout.
+fn leanest(layers: &Layers, ceiling: usize) -> Option<Plan> {
+    [2, 8, MOST_BANDS]
+        .into_iter()
+        .find_map(|fewest| search(layers, &AnyBands { fewest }, Goal::Nodes, ceiling))
+}
+
 /// Any group may stay whole, and a region may have any of a ladder of band counts, four to each doubling.
-struct AnyBands;
+struct AnyBands {
+    fewest: usize,
+}
 
 impl Choices for AnyBands {
     fn keeps(&self, _: usize) -> bool {
@@ -258,7 +269,8 @@ impl Choices for AnyBands {
 
     fn bandings(&self, region: &Outline) -> Vec<Banding> {
         let most = region.rows.min(MOST_BANDS).min((region.largest / FEWEST_BAND_BYTES).max(8));
-        let fewest = region.largest.div_ceil(MOST_BAND_BYTES).min(region.rows / FEWEST_ROWS_UNFORCED).max(2);
+        let fewest =
+            region.largest.div_ceil(MOST_BAND_BYTES).min(region.rows / FEWEST_ROWS_UNFORCED).max(self.fewest);
         let ladder =
             std::iter::successors(Some(fewest), |bands| Some(bands + (1usize << bands.ilog2()).div_ceil(4)));
         ladder

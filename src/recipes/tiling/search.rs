@@ -38,6 +38,8 @@ struct Visit {
     pieces: Pieces,
     peak: usize,
     added_nodes: usize,
+    /// The ends of regions from here that have been scheduled, each with a floor on the peak of longer ones.
+    floors: Vec<(usize, usize)>,
 }
 
 enum Edge {
@@ -55,8 +57,14 @@ struct Search<'a> {
     /// For each boundary, whether it has been reached with all tensors whole, and with some in bands.
     reached: Vec<[bool; 2]>,
     edges: Vec<Edge>,
-    /// By cost; then scheduled edges first, and those that lead to the furthest boundary.
-    queue: BinaryHeap<(Reverse<usize>, bool, usize, usize)>,
+    queue: BinaryHeap<(Reverse<usize>, Urgency, usize)>,
+}
+
+/// Among edges of equal cost, the scheduled one that leads furthest goes first, and the longest estimated one last.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    Estimated(Reverse<usize>),
+    Scheduled(usize),
 }
 
 /// The best plan whose peak is at most `ceiling`.
@@ -65,14 +73,12 @@ pub(super) fn search(layers: &Layers, choices: &dyn Choices, goal: Goal, ceiling
     let mut search =
         Search { layers, choices, goal, ceiling, visits: Vec::new(), reached, edges: Vec::new(), queue };
     search.offer(Visit::default());
-    while let Some((_, _, end, edge)) = search.queue.pop() {
+    while let Some((Reverse(cost), _, edge)) = search.queue.pop() {
         match std::mem::replace(&mut search.edges[edge], Edge::Taken) {
-            Edge::Scheduled(visit) if end == layers.count() => return Some(search.trace(&visit)),
+            Edge::Scheduled(visit) if visit.boundary == layers.count() => return Some(search.trace(&visit)),
             Edge::Scheduled(visit) => search.visit(visit),
-            Edge::Estimated { from, outline } if !search.reached[end][1] => {
-                search.schedule(from, end, &outline)
-            }
-            _ => {}
+            Edge::Estimated { from, outline } => search.reconsider(cost, from, outline),
+            Edge::Taken => {}
         }
     }
     None
@@ -101,9 +107,24 @@ impl Search<'_> {
                 }
                 Goal::Nodes => self.visits[from].added_nodes + outline.groups * coarsest.bands.min(4),
             };
-            self.queue.push((Reverse(cost), false, start + outline.groups, self.edges.len()));
-            self.edges.push(Edge::Estimated { from, outline });
+            self.postpone(cost, from, outline);
         }
+    }
+
+    /// Schedules a region that has come to the front, unless what has been learnt since speaks against it.
+    fn reconsider(&mut self, cost: usize, from: usize, outline: Outline) {
+        let end = self.visits[from].boundary + outline.groups;
+        let shorter = self.visits[from].floors.iter().filter(|&&(other, _)| other < end);
+        match shorter.map(|&(_, floor)| floor).max().unwrap_or(0) {
+            floor if floor > self.ceiling || self.reached[end][1] => {}
+            floor if floor > cost && self.goal == Goal::Peak => self.postpone(floor, from, outline),
+            _ => self.schedule(from, end, &outline),
+        }
+    }
+
+    fn postpone(&mut self, cost: usize, from: usize, outline: Outline) {
+        self.queue.push((Reverse(cost), Urgency::Estimated(Reverse(outline.groups)), self.edges.len()));
+        self.edges.push(Edge::Estimated { from, outline });
     }
 
     fn promising<'b>(&self, outline: &Outline, bandings: &'b [Banding]) -> &'b [Banding] {
@@ -125,23 +146,28 @@ impl Search<'_> {
         self.offer(best);
     }
 
-    fn attempt(&self, from: usize, end: usize, banding: Option<Banding>) -> Option<Visit> {
-        let before = &self.visits[from];
+    fn attempt(&mut self, from: usize, end: usize, banding: Option<Banding>) -> Option<Visit> {
+        let before = &mut self.visits[from];
         let schedule =
             Schedule::new(self.layers, Stage { groups: before.boundary..end, banding }, &before.pieces);
         let peak = schedule.peak();
-        (peak <= self.ceiling && self.choices.accepts(&schedule)).then(|| Visit {
+        // The first attempt at a region is in its finest bands.
+        if banding.is_some() && before.floors.last().is_none_or(|&(other, _)| other != end) {
+            before.floors.push((end, peak.working));
+        }
+        (peak.total <= self.ceiling && self.choices.accepts(&schedule)).then(|| Visit {
             boundary: end,
             pieces: schedule.after(),
-            peak: before.peak.max(peak),
+            peak: before.peak.max(peak.total),
             added_nodes: before.added_nodes + schedule.added_nodes(),
             previous: Some((from, schedule.stage)),
+            floors: Vec::new(),
         })
     }
 
     fn offer(&mut self, visit: Visit) {
         let cost = if self.goal == Goal::Peak { visit.peak } else { visit.added_nodes };
-        self.queue.push((Reverse(cost), true, visit.boundary, self.edges.len()));
+        self.queue.push((Reverse(cost), Urgency::Scheduled(visit.boundary), self.edges.len()));
         self.edges.push(Edge::Scheduled(visit));
     }
 
