@@ -88,14 +88,13 @@ impl Graph {
         let swaps: HashMap<_, _> =
             pairs.iter().flat_map(|pair| [(pair.old, pair.new), (pair.new, pair.old)]).collect();
         let mut heirs = Vec::new();
-        for NewNode { node, is_named, .. } in nodes {
+        for NewNode { node, is_named, namesake, .. } in nodes {
             for value in node.inputs.iter_mut().chain(&mut node.outputs).flatten().chain(&mut node.captures) {
                 *value = *swaps.get(value).unwrap_or(value);
             }
             let first = node.output(0).filter(|value| !*is_named && swaps.contains_key(value));
-            heirs.extend(
-                first.and_then(|old| self.producer(old).map(|(id, _)| (old, id, self[id].name.clone()))),
-            );
+            let former = first.and_then(|old| namesake.or(self[old].producer()));
+            heirs.extend(first.zip(former).map(|(old, id)| (old, id, self[id].name.clone())));
         }
         for &&Replacement { old, new, .. } in pairs {
             if self[old].origin == Origin::Constant {

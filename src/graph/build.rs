@@ -202,6 +202,11 @@ impl Graph {
         self.names.reserve(name);
     }
 
+    /// Notes that a subgraph has a tensor of this name. Ours must then not be defined before that subgraph.
+    pub(crate) fn note_nested_name(&mut self, name: &str) {
+        self.names.nested.insert(name.into());
+    }
+
     /// Whether a tensor or node has, or has had, this name, here or in a subgraph.
     pub(crate) fn is_name_taken(&self, name: &str) -> bool {
         self.names.is_taken(name)

@@ -39,6 +39,8 @@ pub enum GraphError {
     IsOutput(String),
     #[error("a subgraph reads `{0}`")]
     IsCaptured(String),
+    #[error("a subgraph has its own `{0}`, so that name cannot be defined earlier")]
+    IsShadowed(String),
     #[error("`{0}` has another reader")]
     HasOtherReader(String),
     #[error("the patch was made for another graph, or for this one before it changed")]

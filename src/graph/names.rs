@@ -1,6 +1,6 @@
 //! Names in use, and fresh ones.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::ValueId;
@@ -11,6 +11,8 @@ pub(super) struct Names {
     taken: HashMap<Arc<str>, Option<ValueId>>,
     /// The last number put after each hint.
     numbered: HashMap<Arc<str>, usize>,
+    /// The names that subgraphs give to tensors of their own.
+    pub nested: HashSet<Arc<str>>,
 }
 
 impl Names {

@@ -56,6 +56,8 @@ pub(super) struct NewNode {
     pub node: Node,
     /// Whether the name was asked for, or may give way to that of the node replaced.
     pub is_named: bool,
+    /// The node whose name it takes, if not the one whose result it replaces.
+    pub namesake: Option<NodeId>,
     pub place: Option<Place>,
 }
 
@@ -196,6 +198,27 @@ impl<'g> PatchBuilder<'g> {
         self.place = Some(Some(node));
     }
 
+    /// Adds a constant that is named after the existing tensor `like`.
+    pub(crate) fn constant_like(&mut self, like: ValueId, tensor: Tensor) -> ValueId {
+        self.push(self.graph[like].name.clone(), tensor.into(), None)
+    }
+
+    /// Adds what becomes of `node` with this operator and these inputs, and returns its one result. It takes
+    /// the name of `node` if that goes, and its notes too if the operator is the same.
+    pub(crate) fn add_in_place_of(
+        &mut self,
+        node: NodeId,
+        op: Op,
+        inputs: Vec<Option<ValueId>>,
+    ) -> Result<ValueId, GraphError> {
+        let old = &self.graph[node];
+        let holds_inputs = !op.held_inputs(self.graph.opset).is_empty();
+        let source = old.source.clone().filter(|_| op == old.op && !holds_inputs);
+        let result = self.add_declared(Node { source, ..Node::new(op, inputs) }, &[Fact::default()])?[0];
+        self.patch.nodes.last_mut().into_iter().for_each(|new| new.namesake = Some(node));
+        Ok(result)
+    }
+
     /// Adds a node that may be opaque or have subgraphs. `declared` counts where inference can say nothing.
     pub(crate) fn add_declared(
         &mut self,
@@ -214,7 +237,12 @@ impl<'g> PatchBuilder<'g> {
         let producer = Some(self.patch.nodes.len());
         let outputs: Vec<_> = facts.into_iter().map(|fact| self.push(hint.clone(), fact, producer)).collect();
         node.outputs = outputs.iter().copied().map(Some).collect();
-        self.patch.nodes.push(NewNode { node, is_named: self.name.is_some(), place: self.place });
+        self.patch.nodes.push(NewNode {
+            node,
+            is_named: self.name.is_some(),
+            namesake: None,
+            place: self.place,
+        });
         Ok(outputs)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::patch::{How, Place};
+use super::patch::{How, NewNode, Place};
 use super::{Graph, GraphError, NodeId, PatchBuilder, ValueId};
 
 impl Graph {
@@ -69,7 +69,21 @@ impl PatchBuilder<'_> {
                 return Err(self.out_of_order(old));
             }
         }
-        Ok(())
+        self.check_scopes()
+    }
+
+    /// A subgraph may use a name that the graph defines after it, but not one that it defines before.
+    fn check_scopes(&self) -> Result<(), GraphError> {
+        let (graph, patch) = (self.graph, &self.patch);
+        let has_subgraph =
+            |new: &NewNode| new.node.source.iter().any(|node| node.subgraphs().next().is_some());
+        let adds_subgraph = patch.nodes.iter().any(has_subgraph);
+        let clash = patch.replacements.iter().find(|change| {
+            graph.names.nested.contains(graph[change.old].name())
+                && change.how != How::Redirect
+                && (adds_subgraph || self.ready(change.new) < self.ready(change.old))
+        });
+        clash.map_or(Ok(()), |change| Err(GraphError::IsShadowed(graph[change.old].name().into())))
     }
 
     /// The position after which `value` can be read.

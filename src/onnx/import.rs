@@ -23,6 +23,7 @@ pub(super) fn import_graph(
     }
     let mut graph = Graph::new(opset);
     scope::for_each_name(proto, &mut |name| graph.reserve_name(name));
+    scope::for_each_nested_name(proto, &mut |name| graph.note_nested_name(name));
     fill(graph, proto, overridable)
 }
 

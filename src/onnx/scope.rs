@@ -34,6 +34,14 @@ pub(super) fn for_each_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
     graph.node.iter().flat_map(NodeProto::subgraphs).for_each(|subgraph| for_each_name(subgraph, visit));
 }
 
+/// Calls `visit` with the name of every tensor that the subgraphs of `graph` define, at any depth.
+pub(super) fn for_each_nested_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
+    for subgraph in graph.node.iter().flat_map(NodeProto::subgraphs) {
+        defined(subgraph).for_each(&mut *visit);
+        for_each_nested_name(subgraph, visit);
+    }
+}
+
 /// How deep subgraphs nest in `graph`. prost's own limit bounds the recursion.
 pub(super) fn nesting(graph: &GraphProto) -> usize {
     graph.node.iter().flat_map(NodeProto::subgraphs).map(|subgraph| 1 + nesting(subgraph)).max().unwrap_or(0)
