@@ -28,6 +28,9 @@ impl Recipe for CancelConcats {
         if let Some(whole) = whole_of(graph, &parts, axis) {
             return Ok(patch.replace(result, whole)?);
         }
+        if graph[result].readers().len() == 0 {
+            return Err(Skip::NoMatch);
+        }
         let parts: HashMap<_, _> = parts.into_iter().map(|(part, range)| (range, part)).collect();
         for reader in graph[result].readers() {
             let pieces = pieces(graph, reader, axis).filter(|_| input(graph, reader, 0) == Ok(result));
@@ -84,4 +87,51 @@ fn whole_of(graph: &Graph, parts: &Pieces, axis: usize) -> Option<ValueId> {
         (source(*part) == Some(whole) && places.get(part) == Some(range)).then_some(())?;
     }
     (graph[whole].fact().size(axis) == Some(parts.last()?.1.end)).then_some(whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "cancel-concats";
+
+    fn rejoined(axis: usize, cut: fn(&mut Net, ValueId) -> Vec<ValueId>) -> Model {
+        let mut net = Net::new(17, &[4, 4]);
+        let relu = net.op(Unary::Relu, &[net.x]);
+        let parts = cut(&mut net, relu);
+        let y = net.concat(&parts, axis).unwrap();
+        net.giving(&[y])
+    }
+
+    fn halves(net: &mut Net, value: ValueId) -> Vec<ValueId> {
+        net.add_node(Op::Split { axis: -1 }, &[Some(value)], 2).unwrap()
+    }
+
+    fn cut_again(at: usize, is_output: bool) -> Model {
+        let mut net = Net::new(17, &[N, 3]);
+        let parts = [Unary::Sin, Unary::Cos].map(|op| net.op(op, &[net.x]));
+        let joined = net.concat(&parts, 1).unwrap();
+        let outputs = [net.slice(joined, 1, 3..6).unwrap(), net.slice(joined, 1, 0..at).unwrap(), joined];
+        net.giving(&outputs[..2 + usize::from(is_output)])
+    }
+
+    #[test]
+    fn all_parts_in_order_are_the_whole() {
+        rewrites(NAME, &rejoined(1, halves), "Relu");
+        rewrites(
+            NAME,
+            &rejoined(0, |net, x| [0..1, 1..9].map(|rows| net.slice(x, 0, rows).unwrap()).into()),
+            "Relu",
+        );
+        ignores(NAME, &rejoined(0, halves));
+        ignores(NAME, &rejoined(1, |net, x| halves(net, x).into_iter().rev().collect()));
+        ignores(NAME, &rejoined(0, |net, x| [0..1, 1..3].map(|rows| net.slice(x, 0, rows).unwrap()).into()));
+    }
+
+    #[test]
+    fn cuts_at_the_seams_are_the_parts() {
+        rewrites(NAME, &cut_again(3, false), "Sin Cos");
+        ignores(NAME, &cut_again(2, false));
+        declines(NAME, &cut_again(3, true), "graph output");
+    }
 }

@@ -74,3 +74,81 @@ fn evaluate(graph: &Graph, id: NodeId) -> Result<Vec<Tensor>, Skip> {
 fn size(tensor: &Tensor) -> usize {
     tensor.bytes().len() + tensor.strings().into_iter().flatten().map(String::len).sum::<usize>()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fold-constants";
+
+    /// `x` times what `make` computes.
+    fn times(make: impl Fn(&mut Net) -> ValueId) -> Model {
+        let mut net = Net::new(17, &[1]);
+        let factor = make(&mut net);
+        let y = net.op(Binary::Mul, &[net.x, factor]);
+        net.giving(&[y])
+    }
+
+    fn transposed_root(net: &mut Net) -> ValueId {
+        let weight = net.weight(&[40, 50]);
+        let root = net.op(Unary::Sqrt, &[weight]);
+        net.transpose(root, &[])
+    }
+
+    #[test]
+    fn folds_chains_and_constant_nodes() {
+        assert_eq!(rewrites(NAME, &times(transposed_root), "Mul").graph().values().count(), 3);
+        rewrites(NAME, &times(|net| net.op(Op::Constant(Tensor::vector([2f32; 500])), &[])), "Mul");
+    }
+
+    #[test]
+    fn a_default_is_no_constant() {
+        declines(NAME, &overridable(&times(transposed_root)), "override");
+    }
+
+    #[test]
+    fn never_grows_the_file() {
+        let filled = times(|net| {
+            let shape = net.ints(&[1000]);
+            net.op(Op::ConstantOfShape { value: Tensor::default() }, &[shape])
+        });
+        declines(NAME, &filled, "file larger");
+        let widened = times(|net| {
+            let bytes = net.constant(Tensor::vector([3u8; 500]));
+            net.op(Op::Cast { to: DType::F32 }, &[bytes])
+        });
+        declines(NAME, &widened, "file larger");
+
+        let mut net = Net::new(17, &[20, 20]);
+        let weight = net.weight(&[20, 20]);
+        let (tied, hidden) = (net.transpose(weight, &[]), net.op(Op::MatMul, &[net.x, weight]));
+        let y = net.op(Op::MatMul, &[hidden, tied]);
+        declines(NAME, &net.giving(&[y]), "is shared");
+    }
+
+    #[test]
+    fn leaves_dequantization_and_randomness() {
+        let dequantized = times(|net| {
+            let (byte, scale) = (net.constant(Tensor::scalar(3i8)), net.filled(&[], 0.5));
+            net.op(Op::DequantizeLinear(Quantization::default()), &[byte, scale])
+        });
+        declines(NAME, &dequantized, "8-bit");
+        let random =
+            |graph: &mut crate::schema::GraphProto| graph.node[0].op_type = Some("RandomUniformLike".into());
+        ignores(NAME, &edited(&times(transposed_root), random));
+    }
+
+    #[test]
+    fn leaves_what_fails_or_takes_long() {
+        let out_of_range = times(|net| {
+            let table = net.weight(&[3]);
+            net.with_ints(Op::Gather { axis: 0 }, table, &[&[7]])
+        });
+        declines(NAME, &out_of_range, "7");
+        let slow = times(|net| {
+            let square = net.constant(Tensor::new([700, 700], vec![0f32; 490_000]).unwrap());
+            net.op(Op::MatMul, &[square, square])
+        });
+        declines(NAME, &slow, "too long");
+    }
+}

@@ -129,3 +129,73 @@ fn measures_inner_tensor(graph: &Graph, value: ValueId) -> bool {
     }
     false
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fold-shapes";
+
+    /// The sizes of `value` on `axes`, followed by `numbers`.
+    fn sizes(net: &mut Net, value: ValueId, axes: &[i64], numbers: &[i64]) -> ValueId {
+        let shape = net.op(Op::Shape { start: 0, end: None }, &[value]);
+        let parts = [net.with_ints(Op::Gather { axis: 0 }, shape, &[axes]), net.ints(numbers)];
+        net.op(Op::Concat { axis: 0 }, &parts)
+    }
+
+    fn reshaped(shape: &[usize], axes: &[i64], numbers: &[i64]) -> Model {
+        let mut net = Net::new(17, shape);
+        let x = net.x;
+        let target = sizes(&mut net, x, axes, numbers);
+        let y = net.op(Op::Reshape { allow_zero: false }, &[x, target]);
+        net.giving(&[y])
+    }
+
+    fn target(model: &Model) -> Vec<i64> {
+        let graph = model.graph();
+        graph.operands(graph.nodes().next_back().unwrap()).ints(1).unwrap()
+    }
+
+    fn resized(to: [i64; 2]) -> Model {
+        let mut net = Net::new(17, &[N, 2, 6, 6]);
+        let x = net.x;
+        let sizes = sizes(&mut net, x, &[0, 1], &to);
+        let linear = Resize { mode: Interpolation::Linear, ..Resize::default() };
+        let y = net.add_node(linear.into(), &[Some(x), None, None, Some(sizes)], 1).unwrap();
+        net.giving(&y)
+    }
+
+    #[test]
+    fn fixed_sizes_become_constants() {
+        assert_eq!(target(&rewrites(NAME, &reshaped(&[N, 6, 2], &[1], &[-1]), "Concat Reshape")), [6, -1]);
+    }
+
+    #[test]
+    fn an_open_size_is_copied_or_left_free() {
+        assert_eq!(target(&rewrites(NAME, &reshaped(&[N, 6], &[0], &[-1, 2]), "Reshape")), [0, 3, 2]);
+        assert_eq!(target(&rewrites(NAME, &reshaped(&[N, 6], &[1, 0], &[1]), "Reshape")), [6, -1, 1]);
+        assert_eq!(target(&rewrites(NAME, &reshaped(&[N, 2, N], &[0], &[-1]), "Reshape")), [0, -1]);
+    }
+
+    #[test]
+    fn leaves_targets_that_would_be_ambiguous() {
+        declines(NAME, &reshaped(&[2, N, N, 1], &[1, 0, 3, 2], &[1]), "cannot express");
+        declines(NAME, &reshaped(&[N, 2, N], &[0, 2], &[2]), "cannot express");
+        declines(NAME, &reshaped(&[N, 0], &[0], &[0, 1]), "empty");
+    }
+
+    #[test]
+    fn sizes_become_exact_scales() {
+        rewrites(NAME, &resized([18, 3]), "Resize");
+        declines(NAME, &resized([18, 2]), "exactly");
+    }
+
+    #[test]
+    fn an_open_size_is_measured_on_the_input() {
+        let mut net = Net::new(17, &[N, 3, 5, 5]);
+        let conv = net.conv(net.x);
+        let (anchors, repeats) = (net.weight(&[1, 4]), sizes(&mut net, conv, &[0], &[1]));
+        let y = net.op(Op::Tile, &[anchors, repeats]);
+        rewrites(NAME, &net.giving(&[y]), "Shape Gather Concat Tile");
+    }
+}

@@ -49,3 +49,36 @@ fn shuffle(from: &[Dim], split: &[Dim], perm: &[usize], to: &[Dim]) -> Option<Op
         order: if *c == Dim::Fixed(1) { BlockOrder::Dcr } else { order },
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fuse-depth-to-space";
+
+    const CRD: [usize; 6] = [0, 1, 4, 2, 5, 3];
+
+    fn shuffled(dtype: DType, opset: u32, split: [i64; 3], perm: [usize; 6]) -> Model {
+        let channels: i64 = split.iter().product();
+        let mut net = Net::of(dtype, opset, &[N, channels as usize, 3, 5]);
+        let split = net.view(net.x, &[&[-1], &split[..], &[3, 5]].concat());
+        let moved = net.transpose(split, &perm);
+        let y = net.view(moved, &[0, channels / 4, 6, 10]);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn fuses_both_orders() {
+        rewrites(NAME, &shuffled(DType::F32, 11, [3, 2, 2], CRD), "DepthToSpace");
+        rewrites(NAME, &shuffled(DType::F32, 10, [1, 2, 2], CRD), "DepthToSpace");
+        rewrites(NAME, &shuffled(DType::F32, 9, [2, 2, 3], [0, 3, 4, 1, 5, 2]), "DepthToSpace");
+    }
+
+    #[test]
+    fn leaves_other_shuffles_types_and_opsets() {
+        ignores(NAME, &shuffled(DType::F32, 11, [3, 2, 2], [0, 1, 4, 3, 5, 2]));
+        ignores(NAME, &shuffled(DType::F32, 11, [3, 4, 1], CRD));
+        declines(NAME, &shuffled(DType::F32, 10, [3, 2, 2], CRD), "opset 10");
+        declines(NAME, &shuffled(DType::I32, 11, [3, 2, 2], CRD), "floats");
+    }
+}

@@ -61,3 +61,53 @@ fn is_cubic(graph: &Graph, sum: ValueId, x: ValueId) -> bool {
     made_by(graph, sum, Binary::Add)
         .is_some_and(|add| either_way(graph, add).any(|(a, b)| a == x && is_cube(b)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+    use super::*;
+
+    const NAME: &str = "fuse-gelu";
+
+    /// `(x * 0.5) * (1 + curve)`
+    fn gated(net: &mut Net, curve: ValueId) -> ValueId {
+        let (gate, half) =
+            (net.with_number(Binary::Add, curve, 1.0), net.with_number(Binary::Mul, net.x, 0.5));
+        net.op(Binary::Mul, &[half, gate])
+    }
+
+    fn exact(dtype: DType, opset: u32, divisor: f64) -> (Net, [ValueId; 2]) {
+        let mut net = Net::of(dtype, opset, &[N, 8]);
+        let argument = net.with_number(Binary::Div, net.x, divisor);
+        let erf = net.op(Unary::Erf, &[argument]);
+        let y = gated(&mut net, erf);
+        (net, [y, erf])
+    }
+
+    const ROOT: f64 = std::f64::consts::SQRT_2;
+
+    #[test]
+    fn fuses_both_formulas() {
+        let (net, [y, _]) = exact(DType::F32, 20, ROOT);
+        rewrites(NAME, &net.giving(&[y]), "Gelu");
+
+        let mut net = Net::new(20, &[N, 8]);
+        let cube = net.with_number(Binary::Pow, net.x, 3.0);
+        let term = net.with_number(Binary::Mul, cube, 0.044715);
+        let sum = net.op(Binary::Add, &[term, net.x]);
+        let argument = net.with_number(Binary::Mul, sum, FRAC_2_PI.sqrt());
+        let tanh = net.op(Unary::Tanh, &[argument]);
+        let y = gated(&mut net, tanh);
+        rewrites(NAME, &net.giving(&[y]), "Gelu");
+    }
+
+    #[test]
+    fn leaves_other_formulas_types_and_opsets() {
+        let model = |(net, [y, _]): (Net, [ValueId; 2])| net.giving(&[y]);
+        ignores(NAME, &model(exact(DType::F32, 20, 1.414)));
+        declines(NAME, &model(exact(DType::F32, 19, ROOT)), "opset 19");
+        declines(NAME, &model(exact(DType::F64, 20, ROOT)), "float32");
+        let (net, outputs) = exact(DType::F32, 20, ROOT);
+        declines(NAME, &net.giving(&outputs), "another reader");
+    }
+}

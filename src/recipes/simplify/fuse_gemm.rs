@@ -7,7 +7,7 @@
 //! `Gemm(Transpose(a), b) = Gemm(a, b)` with `transA`, and so for `b`.
 
 use super::query::{either_way, input, never_widens, output};
-use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Binary, Gemm, Op, permutation};
 use crate::rewrite::{Recipe, Skip};
 
@@ -41,7 +41,7 @@ fn absorb_addend(patch: &mut PatchBuilder, add: NodeId) -> Result<ValueId, Skip>
     Skip::unless(graph[product].fact().dtype().is_float(), "runtimes have Gemm only for floats")?;
     Skip::unless(never_widens(graph, c, product), "the addend may widen the product")?;
     patch.consume(node);
-    Ok(patch.add(Gemm { beta: 1.0, ..gemm }, &[a, b, c])?)
+    Ok(patch.add_in_place_of(node, Gemm { beta: 1.0, ..gemm }.into(), vec![Some(a), Some(b), Some(c)])?)
 }
 
 /// The node that computes `value` as a product of two matrices and nothing more.
@@ -69,5 +69,64 @@ fn absorb_transposes(patch: &mut PatchBuilder, node: NodeId, mut gemm: Gemm) -> 
     if inputs == graph[node].inputs {
         return Err(Skip::NoMatch);
     }
-    Ok(patch.add_node(gemm.into(), &inputs, 1)?[0])
+    Ok(patch.add_in_place_of(node, gemm.into(), inputs)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fuse-gemm";
+
+    fn linear(input: &[usize], bias: &[usize]) -> Model {
+        let mut net = Net::new(9, input);
+        let (weight, bias) = (net.weight(&[3, 4]), net.weight(bias));
+        let product = net.op(Op::MatMul, &[net.x, weight]);
+        let y = net.op(Binary::Add, &[bias, product]);
+        net.giving(&[y])
+    }
+
+    /// `a * a + x`, for the `a` that `make` makes of `x`.
+    fn square(dtype: DType, op: Op, make: fn(&mut Net, ValueId) -> ValueId) -> Model {
+        let mut net = Net::of(dtype, 17, &[3, 3]);
+        let x = net.x;
+        let a = make(&mut net, x);
+        let product = net.op(op, &[a, a]);
+        let y = net.op(Binary::Add, &[product, a]);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn fuses_any_addend_that_fits() {
+        for bias in [&[][..], &[4], &[2, 1], &[2, 4]] {
+            rewrites(NAME, &linear(&[2, 3], bias), "Gemm");
+        }
+        rewrites(NAME, &square(DType::F32, Gemm { beta: 3.0, ..Gemm::default() }.into(), |_, x| x), "Gemm");
+    }
+
+    #[test]
+    fn leaves_an_addend_that_may_widen() {
+        declines(NAME, &linear(&[2, 3], &[5, 1, 4]), "widen");
+        declines(NAME, &linear(&[1, 3], &[2, 4]), "widen");
+        declines(NAME, &linear(&[N, 3], &[2, 4]), "widen");
+        ignores(NAME, &linear(&[5, 2, 3], &[4]));
+    }
+
+    #[test]
+    fn leaves_integers_and_quantized_products() {
+        declines(NAME, &square(DType::I32, Op::MatMul, |_, x| x), "floats");
+        let dequantized = |net: &mut Net, x| {
+            let scale = net.constant(Tensor::scalar(0.5f32));
+            net.op(Op::DequantizeLinear(Quantization::default()), &[x, scale])
+        };
+        declines(NAME, &square(DType::I8, Op::MatMul, dequantized), "quantized");
+    }
+
+    #[test]
+    fn absorbs_transposes() {
+        let result =
+            rewrites(NAME, &square(DType::F32, Op::MatMul, |net, x| net.transpose(x, &[])), "Transpose Gemm");
+        let gemm = Gemm { trans_a: true, trans_b: true, ..Gemm::default() };
+        assert!(result.graph().nodes().any(|node| result.graph()[node].op == gemm.into()));
+    }
 }

@@ -73,3 +73,42 @@ impl Gate {
         self.height == 6.0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fuse-hardswish";
+
+    fn clipped(opset: u32, top: f64, is_swish: bool) -> Model {
+        let mut net = Net::new(opset, &[N, 8]);
+        let x = net.with_number(Binary::Mul, net.x, 4.0);
+        let operands = [net.with_number(Binary::Add, x, 3.0), net.filled(&[], 0.0), net.filled(&[], top)];
+        let ramp = net.op(Op::Clip, &operands);
+        let product = if is_swish { net.op(Binary::Mul, &[ramp, x]) } else { ramp };
+        let y = net.with_number(Binary::Div, product, 6.0);
+        net.giving(&[y])
+    }
+
+    fn gated(opset: u32, alpha: f32) -> Model {
+        let mut net = Net::new(opset, &[N, 8]);
+        let gate = net.op(Unary::HardSigmoid { alpha, beta: 0.5 }, &[net.x]);
+        let y = net.op(Binary::Mul, &[net.x, gate]);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn fuses_as_far_as_the_opset_allows() {
+        rewrites(NAME, &clipped(14, 6.0, true), "Mul HardSwish");
+        rewrites(NAME, &clipped(10, 6.0, true), "Mul HardSigmoid Mul");
+        rewrites(NAME, &clipped(14, 6.0, false), "Mul HardSigmoid");
+        rewrites(NAME, &gated(14, 1.0 / 6.0), "HardSwish");
+        declines(NAME, &gated(13, 1.0 / 6.0), "opset 13");
+    }
+
+    #[test]
+    fn leaves_other_ramps() {
+        ignores(NAME, &clipped(14, 5.0, true));
+        ignores(NAME, &gated(14, 0.2));
+    }
+}

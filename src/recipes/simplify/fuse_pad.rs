@@ -85,3 +85,109 @@ fn padded_pool(graph: &Graph, pad: NodeId, node: NodeId, pool: &Pool) -> Result<
     Skip::unless(sweeps.iter().all(meets_input), "a window would hold nothing but padding")?;
     Ok(Pool { window: pool.window.padded_as(&sweeps), ..pool.clone() })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fuse-pad";
+
+    const BORDER: [i64; 8] = [0, 0, 1, 0, 0, 0, 0, 1];
+
+    struct Case {
+        opset: u32,
+        shape: [usize; 4],
+        is_rectified: bool,
+        mode: PadMode,
+        pads: [i64; 8],
+        fill: f64,
+    }
+
+    const PLAIN: Case = Case {
+        opset: 19,
+        shape: [N, 2, 6, 6],
+        is_rectified: false,
+        mode: PadMode::Constant,
+        pads: BORDER,
+        fill: 0.0,
+    };
+
+    impl Case {
+        fn before(self, reader: impl Into<Op>) -> Model {
+            let (mut net, reader) = (Net::new(self.opset, &self.shape), reader.into());
+            let x = if self.is_rectified { net.op(Unary::Relu, &[net.x]) } else { net.x };
+            let operands = [x, net.ints(&self.pads), net.filled(&[], self.fill)];
+            let mut inputs = vec![net.op(Op::Pad { mode: self.mode }, &operands)];
+            let channels = net.fact(inputs[0]).size(1).unwrap();
+            inputs.extend(matches!(reader, Op::Conv(_)).then(|| net.weight(&[2, channels, 3, 3])));
+            let y = net.op(reader, &inputs);
+            net.giving(&[y])
+        }
+    }
+
+    fn pool(pad: usize) -> Pool {
+        Pool::new(Window::default().with_kernel([3, 3]).with_pads([pad; 4]))
+    }
+
+    fn same() -> Conv {
+        Conv::new(Window { auto_pad: AutoPad::SameLower, ..Window::default().with_strides([2, 2]) })
+    }
+
+    #[test]
+    fn adds_to_the_padding_of_a_convolution() {
+        rewrites(NAME, &Case { opset: 9, ..PLAIN }.before(Conv::new(pool(1).window)), "Conv");
+        rewrites(NAME, &PLAIN.before(same()), "Conv");
+        declines(NAME, &Case { shape: [1, 2, N, 6], ..PLAIN }.before(same()), "run time");
+    }
+
+    #[test]
+    fn the_border_must_be_zeros_around_the_image() {
+        let cases = [
+            (Case { mode: PadMode::Reflect, ..PLAIN }, "with a constant"),
+            (Case { fill: 1.5, ..PLAIN }, "another value"),
+            (Case { pads: [0, 0, 1, -1, 0, 0, 0, 0], ..PLAIN }, "crops"),
+            (Case { pads: [0, 1, 1, 1, 0, 0, 0, 0], ..PLAIN }, "channels"),
+            (Case { shape: [1, 2, 0, 6], pads: [0, 0, 2, 0, 0, 0, 2, 0], ..PLAIN }, "empty"),
+        ];
+        cases.into_iter().for_each(|(case, reason)| declines(NAME, &case.before(Conv::default()), reason));
+        declines(NAME, &overridable(&PLAIN.before(Conv::default())), "run time");
+    }
+
+    #[test]
+    fn an_average_must_count_all_padding() {
+        rewrites(NAME, &PLAIN.before(Op::AveragePool(pool(0))), "AveragePool");
+        rewrites(
+            NAME,
+            &PLAIN.before(Op::AveragePool(Pool { count_include_pad: true, ..pool(1) })),
+            "AveragePool",
+        );
+        declines(NAME, &PLAIN.before(Op::AveragePool(pool(1))), "does not count");
+    }
+
+    #[test]
+    fn the_border_must_never_be_the_maximum() {
+        rewrites(NAME, &Case { fill: f64::NEG_INFINITY, ..PLAIN }.before(Op::MaxPool(pool(1))), "MaxPool");
+        rewrites(NAME, &Case { is_rectified: true, ..PLAIN }.before(Op::MaxPool(pool(0))), "Relu MaxPool");
+        declines(NAME, &PLAIN.before(Op::MaxPool(pool(0))), "another value");
+    }
+
+    #[test]
+    fn pooling_windows_must_stay_the_same() {
+        let dilated = Pool::new(pool(0).window.with_dilations([2, 1]));
+        for (pool, reason) in
+            [(Pool { ceil_mode: true, ..pool(0) }, "rounds"), (dilated, "dilated"), (pool(2), "nothing but")]
+        {
+            declines(NAME, &Case { is_rectified: true, ..PLAIN }.before(Op::MaxPool(pool)), reason);
+        }
+    }
+
+    #[test]
+    fn indices_count_the_border() {
+        let model = Case { is_rectified: true, ..PLAIN }.before(Op::MaxPool(pool(0)));
+        let model = edited(&model, |graph| {
+            graph.node[2].output.insert(0, "maxima".into());
+            graph.output[0].kind = None;
+        });
+        declines(NAME, &model, "graph output");
+    }
+}

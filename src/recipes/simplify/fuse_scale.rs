@@ -37,7 +37,7 @@ impl Recipe for FuseScale {
         };
         let (scale, shift) =
             numbers(graph, k)?.iter().cycle().take(layer.channels).map(scale_and_shift).unzip();
-        layer.absorb(patch, node, &Affine { scale, shift })
+        layer.absorb(patch, node, &Affine { scale, shift, source: k })
     }
 }
 
@@ -45,4 +45,53 @@ impl Recipe for FuseScale {
 fn is_per_channel(shape: &[usize], layer: &Layer) -> bool {
     let fits = |(&size, axis): (&usize, usize)| size == 1 || (axis, size) == (layer.axis, layer.channels);
     layer.rank.checked_sub(shape.len()).is_some_and(|first| shape.iter().zip(first..).all(fits))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fuse-scale";
+
+    /// A layer whose result has shape 1x4x4x4, and `op` with a constant.
+    fn model(
+        layer: fn(&mut Net, ValueId) -> ValueId,
+        op: Binary,
+        shape: &[usize],
+        is_reversed: bool,
+    ) -> Model {
+        let mut net = Net::new(17, &[1, 4, 6, 6]);
+        let x = net.x;
+        let mut inputs = [layer(&mut net, x), net.weight(shape)];
+        inputs.rotate_left(is_reversed.into());
+        let y = net.op(op, &inputs);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn fuses_each_operation_from_either_side() {
+        for op in [Binary::Add, Binary::Sub, Binary::Mul] {
+            rewrites(NAME, &model(Net::conv, op, &[4, 1, 1], false), "Conv");
+            rewrites(NAME, &model(Net::batchnorm, op, &[1, 4, 1, 1], true), "BatchNormalization");
+        }
+        rewrites(NAME, &model(Net::conv, Binary::Div, &[], false), "Conv");
+        ignores(NAME, &model(Net::conv, Binary::Div, &[], true));
+    }
+
+    #[test]
+    fn the_constant_must_lie_along_the_channels() {
+        for shape in [&[4][..], &[4, 1], &[4, 1, 1, 1], &[1, 1, 4, 1, 1]] {
+            declines(NAME, &model(Net::conv, Binary::Mul, shape, false), "each channel");
+        }
+    }
+
+    #[test]
+    fn a_batched_product_takes_a_factor_but_no_addend() {
+        let product = |net: &mut Net, x| {
+            let weight = net.weight(&[6, 4]);
+            net.op(Op::MatMul, &[x, weight])
+        };
+        rewrites(NAME, &model(product, Binary::Mul, &[4], false), "MatMul");
+        declines(NAME, &model(product, Binary::Add, &[4], false), "bias");
+    }
 }

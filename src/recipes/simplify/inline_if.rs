@@ -57,3 +57,87 @@ fn copy_branch(patch: &mut PatchBuilder, branch: &Graph, captures: &[ValueId]) -
     }
     Ok(branch.outputs().iter().map(|value| copies[value]).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    use crate::onnx::tensor_to_proto;
+    use crate::schema::{AttributeProto, GraphProto, NodeProto, SparseTensorProto, ValueInfoProto};
+
+    const NAME: &str = "inline-if";
+
+    fn node(op: &str, inputs: &[&str], output: &str) -> NodeProto {
+        let input = inputs.iter().map(|&name| name.into()).collect();
+        NodeProto { op_type: Some(op.into()), input, output: vec![output.into()], ..NodeProto::default() }
+    }
+
+    /// An If whose branches give the result of their last node.
+    fn choice(condition: &str, output: &str, then: Vec<NodeProto>, otherwise: Vec<NodeProto>) -> NodeProto {
+        let branch = |name: &str, node: Vec<NodeProto>| {
+            let result =
+                ValueInfoProto { name: Some(node[node.len() - 1].output[0].clone()), ..Default::default() };
+            let graph = GraphProto { node, output: vec![result], ..GraphProto::default() };
+            AttributeProto { name: Some(name.into()), g: Some(graph.into()), ..AttributeProto::default() }
+        };
+        let attribute = vec![branch("then_branch", then), branch("else_branch", otherwise)];
+        NodeProto { attribute, ..node("If", &[condition], output) }
+    }
+
+    /// `nodes`, from `x` to `y0`. They may read the constants `yes` and `no`, and `maybe`.
+    fn model(nodes: Vec<NodeProto>) -> Model {
+        let net = Net::new(17, &[1]);
+        edited(&net.giving(&[net.x]), |graph| {
+            let flag = |(name, value): (&str, bool)| tensor_to_proto(Some(name), &Tensor::scalar(value));
+            graph.initializer.extend([("yes", true), ("no", false)].map(flag));
+            graph.node = [node("Sin", &["x"], "sine"), node("Less", &["sine", "x"], "maybe")]
+                .into_iter()
+                .chain(nodes)
+                .collect();
+        })
+    }
+
+    fn relu_or_neg(condition: &str, inner: &str, output: &str) -> NodeProto {
+        choice(condition, output, vec![node("Relu", &["x"], inner)], vec![node("Neg", &["x"], inner)])
+    }
+
+    #[test]
+    fn takes_the_branch_that_the_condition_names() {
+        rewrites(NAME, &model(vec![relu_or_neg("yes", "t", "y0")]), "Sin Less Relu");
+        rewrites(NAME, &model(vec![relu_or_neg("no", "y0", "y0")]), "Sin Less Neg");
+        ignores(NAME, &model(vec![relu_or_neg("maybe", "t", "y0")]));
+    }
+
+    #[test]
+    fn nested_branches_read_the_renamed_tensors() {
+        let inner = choice("maybe", "u", vec![node("Exp", &["t"], "v")], vec![node("Add", &["t", "x"], "v")]);
+        let outer = choice("yes", "w", vec![node("Cos", &["x"], "t"), inner], vec![node("Neg", &["x"], "t")]);
+        let later = choice("maybe", "y0", vec![node("Abs", &["w"], "t")], vec![node("Neg", &["w"], "t")]);
+        let result = rewrites(NAME, &model(vec![outer, later]), "Sin Less Cos If If");
+        assert_eq!(result.graph().find_value("t"), None);
+    }
+
+    #[test]
+    fn no_name_is_defined_before_a_subgraph_that_has_it_too() {
+        let then = vec![relu_or_neg("maybe", "y0", "t")];
+        declines(
+            NAME,
+            &model(vec![choice("yes", "y0", then, vec![node("Neg", &["x"], "t")])]),
+            "its own `y0`",
+        );
+        let nodes = vec![relu_or_neg("maybe", "y0", "w"), node("Identity", &["sine"], "y0")];
+        declines("remove-noops", &model(nodes), "its own `y0`");
+    }
+
+    #[test]
+    fn keeps_a_sparse_weight_sparse() {
+        let mut choice =
+            choice("yes", "y0", vec![node("Add", &["x", "k"], "t")], vec![node("Neg", &["x"], "t")]);
+        choice.attribute[0].g.as_mut().unwrap().sparse_initializer.push(SparseTensorProto {
+            values: Some(tensor_to_proto(Some("k"), &Tensor::vector([2f32]))),
+            indices: Some(tensor_to_proto(None, &Tensor::vector([0i64]))),
+            dims: vec![1],
+        });
+        declines(NAME, &model(vec![choice]), "sparse");
+    }
+}

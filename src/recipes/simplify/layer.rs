@@ -12,7 +12,7 @@ use half::f16;
 
 use super::growth::forbid_growth;
 use super::query::{constant, input, numbers, output, shape};
-use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Gemm, Op};
 use crate::rewrite::Skip;
 use crate::tensor::{Broadcast, DType, Tensor};
@@ -32,6 +32,8 @@ pub(super) struct Layer<'g> {
 pub(super) struct Affine {
     pub scale: Vec<f64>,
     pub shift: Vec<f64>,
+    /// The constant that the addends come from, after which a first bias is named.
+    pub source: ValueId,
 }
 
 impl<'g> Layer<'g> {
@@ -86,13 +88,14 @@ impl<'g> Layer<'g> {
 
         let mut inputs = node.inputs.clone();
         if weight.is_some() {
-            inputs[1] = Some(patch.constant(self.scaled_weight(&affine.scale)?));
+            inputs[1] =
+                Some(patch.constant_like(input(graph, self.node, 1)?, self.scaled_weight(&affine.scale)?));
         }
         if let Some(bias) = bias {
             inputs.resize(inputs.len().max(3), None);
-            inputs[2] = Some(patch.constant(bias));
+            inputs[2] = Some(patch.constant_like(node.input(2).unwrap_or(affine.source), bias));
         }
-        let fused = patch.add_node(op, &inputs, 1)?[0];
+        let fused = patch.add_in_place_of(self.node, op, inputs)?;
         patch.consume(self.node);
         Ok(patch.replace(output(graph, follower)?, fused)?)
     }
@@ -162,4 +165,80 @@ fn rounded(dtype: DType, shape: Vec<usize>, values: Vec<f64>) -> Result<Tensor, 
         return Err(Skip::declined(format!("the new weights would not be finite in {dtype}")));
     }
     Ok(Tensor::from_f64s(dtype, shape, values)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "fuse-scale";
+
+    fn scaled(dtype: DType, factor: f64) -> Model {
+        let mut net = Net::of(dtype, 17, &[1, 3, 4, 4]);
+        let conv = net.conv(net.x);
+        let y = net.with_number(Binary::Mul, conv, factor);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn new_weights_must_fit_their_type() {
+        rewrites(NAME, &scaled(DType::F16, 2.0), "Conv");
+        rewrites(NAME, &scaled(DType::F64, 1e60), "Conv");
+        declines(NAME, &scaled(DType::F32, f64::INFINITY), "not finite");
+        declines(NAME, &scaled(DType::F16, 65000.0), "not be finite in float16");
+        declines(NAME, &scaled(DType::F16, 1e-6), "too small for float16");
+    }
+
+    #[test]
+    fn the_layer_keeps_its_name() {
+        let result = rewrites(NAME, &scaled(DType::F32, 2.0), "Conv");
+        assert!(result.graph().nodes().all(|node| result.graph()[node].name() == "conv"));
+    }
+
+    #[test]
+    fn nothing_else_may_read_the_layer() {
+        let mut net = Net::new(17, &[1, 3, 4, 4]);
+        let conv = net.conv(net.x);
+        let doubled = net.with_number(Binary::Mul, conv, 2.0);
+        declines(NAME, &net.giving(&[doubled, conv]), "graph output");
+        let sum = net.op(Binary::Add, &[doubled, conv]);
+        declines(NAME, &net.giving(&[sum]), "another reader");
+    }
+
+    #[test]
+    fn a_shared_weight_is_never_copied() {
+        let twice = |op| {
+            let mut net = Net::new(17, &[2, 16]);
+            let weight = net.weight(&[16, 16]);
+            let first = net.op(Op::MatMul, &[net.x, weight]);
+            let second = net.op(Op::MatMul, &[first, weight]);
+            let y = net.with_number(op, second, 2.0);
+            net.giving(&[y])
+        };
+        declines(NAME, &twice(Binary::Mul), "is shared");
+        rewrites(NAME, &twice(Binary::Add), "MatMul Gemm");
+    }
+
+    #[test]
+    fn the_weight_must_be_a_constant_matrix_of_floats() {
+        let product = |dtype, weight: fn(&mut Net) -> ValueId| {
+            let mut net = Net::of(dtype, 17, &[2, 2]);
+            let weight = weight(&mut net);
+            let product = net.op(Op::MatMul, &[net.x, weight]);
+            let factor =
+                net.constant(if dtype.is_float() { Tensor::scalar(2f32) } else { Tensor::scalar(2) });
+            let y = net.op(Binary::Div, &[product, factor]);
+            net.giving(&[y])
+        };
+        let dequantized = |net: &mut Net| {
+            let inputs = [net.constant(Tensor::vector([1i8, 2])), net.filled(&[], 0.5)];
+            net.op(Op::DequantizeLinear(Quantization::default()), &inputs)
+        };
+        declines(NAME, &product(DType::F32, dequantized), "quantized");
+        declines(NAME, &product(DType::F32, |net| net.x), "not constant");
+        declines(NAME, &product(DType::F32, |net| net.weight(&[2])), "not a matrix");
+        declines(NAME, &product(DType::F32, |net| net.weight(&[2, 0])), "empty");
+        declines(NAME, &product(DType::I32, |net| net.constant(Tensor::vector([1, 2]))), "not float");
+        declines(NAME, &overridable(&scaled(DType::F32, 2.0)), "override");
+    }
 }

@@ -61,3 +61,44 @@ fn digits(dtype: DType) -> Option<u32> {
         _ => dtype.is_integer().then(|| dtype.bits() as u32 - u32::from(is_signed(dtype))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    use DType::{Bool, F16, F32, F64, I8, I16, I32, I64, U8, U32};
+
+    const NAME: &str = "merge-casts";
+
+    fn casts([from, middle, to]: [DType; 3]) -> Model {
+        let mut net = Net::of(from, 17, &[8]);
+        let y = [middle, to].into_iter().fold(net.x, |value, to| net.op(Op::Cast { to }, &[value]));
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn skips_a_type_that_holds_everything() {
+        for types in [[F16, F32, F64], [U8, I16, F32], [I32, I64, I8], [I16, F32, I32], [Bool, F16, I64]] {
+            rewrites(NAME, &casts(types), "Cast");
+        }
+        rewrites(NAME, &casts([F32, F64, F32]), "Identity");
+    }
+
+    #[test]
+    fn keeps_a_type_that_rounds_or_wraps() {
+        for types in
+            [[F32, F16, F32], [F16, I64, F16], [I32, F32, I32], [I8, U32, I64], [U8, I8, I32], [U8, Bool, U8]]
+        {
+            declines(NAME, &casts(types), "lose");
+        }
+        declines(NAME, &casts([I16, F32, U8]), "wrap");
+    }
+
+    #[test]
+    fn a_known_type_needs_no_example() {
+        let mut net = Net::new(17, &[8]);
+        let wide = net.op(Op::Cast { to: F64 }, &[net.x]);
+        let y = net.op(Op::CastLike, &[net.x, wide]);
+        rewrites(NAME, &net.giving(&[y]), "Cast");
+    }
+}

@@ -54,3 +54,41 @@ fn absorbed(graph: &Graph, value: ValueId) -> Option<NodeId> {
     let may_join_bands = is_spatial(axis) && graph[inner].inputs.len() == 2;
     (!may_join_bands).then_some(inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "merge-concats";
+
+    fn nested(inner: i64, outer: i64, depth: usize) -> Model {
+        let mut net = Net::new(17, &[2, 2, 2]);
+        let x = net.x;
+        let (a, b) = (net.op(Unary::Sin, &[x]), net.op(Unary::Cos, &[x]));
+        let first = net.op(Op::Concat { axis: inner }, &[a, b]);
+        let other = net.op(Unary::Neg, &[first]);
+        let first = net.op(Op::Concat { axis: inner }, &[b, a]);
+        let y = (0..depth).fold(first, |last, _| net.op(Op::Concat { axis: outer }, &[other, last]));
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn flattens_a_whole_tree_in_one_change() {
+        let (result, outcome) = verified(&crate::recipes::named(NAME).unwrap(), &nested(1, -2, 9));
+        assert_eq!((operators(&result).as_str(), outcome.changes.len()), ("Sin Cos Concat Neg Concat", 1));
+    }
+
+    #[test]
+    fn leaves_other_axes_and_pairs_of_bands() {
+        ignores(NAME, &nested(0, 1, 1));
+        ignores(NAME, &nested(2, 2, 1));
+    }
+
+    #[test]
+    fn drops_empty_parts() {
+        let mut net = Net::new(17, &[N]);
+        let parts = [net.weight(&[0]), net.op(Unary::Relu, &[net.x])];
+        let y = net.op(Op::Concat { axis: 0 }, &parts);
+        rewrites(NAME, &net.giving(&[y]), "Relu");
+    }
+}

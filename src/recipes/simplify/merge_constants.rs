@@ -62,3 +62,48 @@ fn is_initializer(graph: &Graph, value: ValueId) -> bool {
     };
     graph[value].origin == Origin::Constant && graph[value].readers().any(names_it)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "merge-constants";
+
+    fn sum_with(constants: [Tensor; 2], is_output: bool) -> Model {
+        let mut net = Net::new(17, &[1]);
+        let [a, b] = constants.map(|tensor| net.constant(tensor));
+        let y = net.op(Variadic::Sum, &[net.x, a, b]);
+        let model = net.giving(&[y]);
+        edited(&model, |graph| {
+            let name = graph.initializer[1].name.clone();
+            graph
+                .output
+                .extend(is_output.then(|| crate::schema::ValueInfoProto { name, ..Default::default() }));
+        })
+    }
+
+    fn ending_in(last: f32) -> Tensor {
+        Tensor::vector([&[1f32; 99][..], &[last]].concat())
+    }
+
+    #[test]
+    fn stores_equal_constants_once() {
+        let result = rewrites(NAME, &sum_with([0.0; 2].map(ending_in), false), "Sum");
+        assert_eq!(result.graph().values().count(), 3);
+    }
+
+    #[test]
+    fn leaves_other_bits_shapes_outputs_and_defaults() {
+        ignores(NAME, &sum_with([0.0, -0.0].map(ending_in), false));
+        ignores(NAME, &sum_with([ending_in(0.0), ending_in(0.0).reshaped(vec![100, 1]).unwrap()], false));
+        ignores(NAME, &sum_with([0.0; 2].map(ending_in), true));
+        ignores(NAME, &overridable(&sum_with([0.0; 2].map(ending_in), false)));
+    }
+
+    #[test]
+    fn attributes_are_no_initializers() {
+        let mut net = Net::new(10, &[3]);
+        let y = (0..2).fold(net.x, |last, _| net.with_number(Op::Clip, last, 0.5));
+        ignores(NAME, &net.giving(&[y]));
+    }
+}

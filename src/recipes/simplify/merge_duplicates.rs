@@ -96,21 +96,77 @@ enum Operand {
 }
 
 impl Key {
-    /// `None` for a node that can have no duplicate.
+    /// `None` for a node that is gone, dead, or never merged.
     fn of(graph: &Graph, id: NodeId) -> Option<Self> {
         let node = graph.contains(id).then(|| &graph[id]).filter(|_| is_needed(graph, id))?;
         let literal =
             |value: ValueId| graph[value].constant().filter(|tensor| tensor.len() <= LONGEST_LITERAL);
-        let is_shared = |value: ValueId| graph[value].readers().len() > 1 || literal(value).is_some();
         let is_exempt = matches!(
             node.op,
             Op::Opaque(_) | Op::If | Op::Dropout | Op::Identity | Op::Constant(_) | Op::ZipMap { .. }
         );
         let operand = |value| literal(value).cloned().map_or(Operand::Value(value), Operand::Literal);
-        (!is_exempt && node.inputs().all(is_shared)).then(|| Self {
+        (!is_exempt).then(|| Self {
             op: format!("{:?}", node.op),
             inputs: node.inputs.iter().map(|input| input.map(operand)).collect(),
             has_output: node.outputs.iter().map(Option::is_some).collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "merge-duplicates";
+
+    /// The sum of what `make` makes of `x`, the first and the second time.
+    fn twice(make: impl Fn(&mut Net, ValueId, f32) -> ValueId) -> Model {
+        let mut net = Net::new(17, &[1, 3, 6, 6]);
+        let x = net.x;
+        let parts = [1.0, 2.0].map(|time| make(&mut net, x, time));
+        let y = net.op(Binary::Add, &parts);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn merges_equal_chains_in_one_pass() {
+        let chain = |net: &mut Net, x, _| (0..50).fold(x, |last, _| net.with_number(Binary::Add, last, 0.5));
+        rewrites(NAME, &twice(chain), &["Add"; 51].join(" "));
+    }
+
+    #[test]
+    fn attributes_and_constants_must_be_equal() {
+        ignores(NAME, &twice(|net, x, alpha| net.op(Unary::Elu { alpha }, &[x])));
+        ignores(NAME, &twice(|net, x, time| net.with_number(Binary::Mul, x, time.into())));
+    }
+
+    #[test]
+    fn both_outputs_stay() {
+        let mut net = Net::new(17, &[3]);
+        let outputs = [(); 2].map(|()| net.op(Unary::Exp, &[net.x]));
+        rewrites(NAME, &net.giving(&outputs), "Exp Identity");
+    }
+
+    #[test]
+    fn random_results_differ() {
+        let model = edited(&twice(|net, x, _| net.op(Unary::Exp, &[x])), |graph| {
+            graph.node[..2].iter_mut().for_each(|node| node.op_type = Some("RandomUniformLike".into()));
+        });
+        ignores(NAME, &model);
+    }
+
+    #[test]
+    fn quantized_groups_and_bands_stay_apart() {
+        let requantized = twice(|net, x, _| {
+            let bytes = net.with_number(Op::QuantizeLinear(Quantization::default()), x, 0.5);
+            net.with_number(Op::DequantizeLinear(Quantization::default()), bytes, 0.5)
+        });
+        declines(NAME, &requantized, "8-bit");
+        let bands = twice(|net, x, _| {
+            let band = net.slice(x, 2, 0..4).unwrap();
+            net.conv(band)
+        });
+        declines(NAME, &bands, "band");
     }
 }

@@ -84,3 +84,63 @@ fn squeezing(graph: &Graph, from: ValueId, to: ValueId) -> Option<(Op, Vec<i64>)
 fn is_one(size: &Dim) -> bool {
     *size == Dim::Fixed(1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "merge-reshapes";
+
+    fn chain(opset: u32, shape: &[usize], steps: &[(Op, &[i64])]) -> Model {
+        let mut net = Net::new(opset, shape);
+        let last = steps.iter().fold(net.x, |value, (op, list)| net.with_ints(op.clone(), value, &[list]));
+        let y = net.op(Unary::Relu, &[last]);
+        net.giving(&[y])
+    }
+
+    const RESHAPE: Op = Op::Reshape { allow_zero: false };
+
+    #[test]
+    fn a_zero_copies_from_the_tensor_in_between() {
+        rewrites(
+            NAME,
+            &chain(17, &[N, 6, 4], &[(RESHAPE, &[0, 3, 8]), (RESHAPE, &[0, 0, 2, -1])]),
+            "Reshape Relu",
+        );
+        rewrites(NAME, &chain(17, &[N, 6], &[(RESHAPE, &[-1]), (RESHAPE, &[-1, 6])]), "Relu");
+        rewrites(NAME, &chain(17, &[N, N], &[(Op::Unsqueeze, &[0]), (RESHAPE, &[-1])]), "Reshape Relu");
+    }
+
+    #[test]
+    fn squeezes_merge_whatever_is_open() {
+        rewrites(NAME, &chain(9, &[N, N], &[(Op::Unsqueeze, &[1]), (Op::Unsqueeze, &[0])]), "Unsqueeze Relu");
+        rewrites(
+            NAME,
+            &chain(17, &[1, N, 1, N], &[(Op::Squeeze, &[-2]), (Op::Squeeze, &[0])]),
+            "Squeeze Relu",
+        );
+        rewrites(NAME, &chain(17, &[N, N], &[(Op::Unsqueeze, &[1]), (Op::Squeeze, &[1])]), "Relu");
+    }
+
+    #[test]
+    fn leaves_what_no_target_can_say() {
+        declines(
+            NAME,
+            &chain(17, &[1, N, N], &[(Op::Squeeze, &[0]), (RESHAPE, &[0, 1, 1, -1])]),
+            "cannot express",
+        );
+        declines(NAME, &chain(17, &[2, 0], &[(Op::Unsqueeze, &[0]), (RESHAPE, &[2, 1, 0])]), "empty");
+    }
+
+    #[test]
+    fn a_transpose_counts_if_it_moves_only_ones() {
+        let flattened = |channels| {
+            let mut net = Net::new(17, &[N, channels, 3, 3]);
+            let moved = net.transpose(net.x, &[0, 2, 3, 1]);
+            let y = net.view(moved, &[0, -1]);
+            net.giving(&[y])
+        };
+        rewrites(NAME, &flattened(1), "Reshape");
+        ignores(NAME, &flattened(2));
+    }
+}

@@ -64,3 +64,42 @@ fn compose(inner: &Bounds, outer: &Bounds, size: usize) -> Bounds {
         },
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "merge-slices";
+
+    /// Each Slice is its start, end, axis and step.
+    fn sliced(opset: u32, slices: [[i64; 4]; 2]) -> (Net, [ValueId; 2]) {
+        let mut net = Net::new(opset, &[N, 20, 4]);
+        let mut last = net.x;
+        let [inner, outer] = slices.map(|numbers| {
+            let lists: Vec<_> = numbers.chunks(1).take(if opset < 10 { 3 } else { 4 }).collect();
+            last = net.with_ints(Op::Slice, last, &lists);
+            last
+        });
+        (net, [outer, inner])
+    }
+
+    fn model(opset: u32, slices: [[i64; 4]; 2]) -> Model {
+        let (net, [y, _]) = sliced(opset, slices);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn composes_bounds_and_steps() {
+        rewrites(NAME, &model(17, [[1, -2, 1, 2], [-7, 99, -2, 3]]), "Slice");
+        rewrites(NAME, &model(17, [[2, 9, 1, 1], [8, 9, 1, 1]]), "Slice");
+        rewrites(NAME, &model(9, [[0, 1, 0, 1], [1, i64::MAX, 2, 1]]), "Slice");
+    }
+
+    #[test]
+    fn leaves_reversals_open_axes_and_shared_results() {
+        declines(NAME, &model(17, [[-1, 0, 1, -1], [0, 4, 1, 1]]), "negative");
+        declines(NAME, &model(17, [[0, 9, 0, 1], [0, 1, 0, 1]]), "open axis");
+        let (net, outputs) = sliced(17, [[0, 9, 1, 1], [0, 4, 1, 1]]);
+        declines(NAME, &net.giving(&outputs), "graph output");
+    }
+}

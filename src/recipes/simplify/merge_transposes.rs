@@ -30,3 +30,27 @@ impl Recipe for MergeTransposes {
         Ok(patch.replace(output(graph, node)?, merged)?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "merge-transposes";
+
+    #[test]
+    fn composes_in_the_right_order_or_cancels() {
+        let cases: [(&[usize], &[usize], _); 4] = [
+            (&[1, 0, 2], &[0, 2, 1], "Transpose Relu"),
+            (&[], &[1, 2, 0], "Transpose Relu"),
+            (&[1, 2, 0], &[2, 0, 1], "Relu"),
+            (&[], &[], "Relu"),
+        ];
+        for (inner, outer, expected) in cases {
+            let mut net = Net::new(17, &[3, 3, 3]);
+            let first = net.transpose(net.x, inner);
+            let second = net.transpose(first, outer);
+            let y = net.op(Unary::Relu, &[second]);
+            rewrites(NAME, &net.giving(&[y]), expected);
+        }
+    }
+}

@@ -24,6 +24,8 @@ mod merge_reshapes;
 mod merge_slices;
 mod merge_transposes;
 mod product;
+#[cfg(test)]
+mod properties;
 mod query;
 mod remove_dead;
 mod remove_noops;

@@ -87,3 +87,90 @@ fn beside_neutral(graph: &Graph, node: NodeId, op: Binary) -> Option<ValueId> {
     let mut pairs = either_way(graph, node).take(orders);
     pairs.find(|&(x, other)| never_widens(graph, other, x) && is_neutral(other)).map(|(x, _)| x)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const NAME: &str = "remove-noops";
+
+    fn before_relu(make: impl Fn(&mut Net, ValueId) -> ValueId) -> Model {
+        let mut net = Net::new(17, &[N, 2, 4, 4]);
+        let x = net.x;
+        let same = make(&mut net, x);
+        let y = net.op(Unary::Relu, &[same]);
+        net.giving(&[y])
+    }
+
+    fn pool(stride: usize) -> Op {
+        Op::MaxPool(Pool::new(Window::default().with_kernel([1, 1]).with_strides([stride, 1])))
+    }
+
+    #[test]
+    fn removes_each_kind() {
+        let kinds: [fn(&mut Net, ValueId) -> ValueId; 14] = [
+            |net, x| net.op(Op::Identity, &[x]),
+            |net, x| net.op(Op::Dropout, &[x]),
+            |net, x| net.op(Op::Cast { to: DType::F32 }, &[x]),
+            |net, x| net.op(Op::Concat { axis: 1 }, &[x]),
+            |net, x| net.op(Op::Split { axis: 1 }, &[x]),
+            |net, x| net.op(pool(1), &[x]),
+            |net, x| net.view(x, &[-1, 0, 4, 4]),
+            |net, x| net.transpose(x, &[0, 1, 2, 3]),
+            |net, x| net.with_ints(Op::Expand, x, &[&[4, 1]]),
+            |net, x| net.with_ints(Op::Tile, x, &[&[1; 4]]),
+            |net, x| net.with_ints(Op::Slice, x, &[&[0, -9], &[i64::MAX, 4], &[0, 2]]),
+            |net, x| net.with_ints(Op::Pad { mode: PadMode::Edge }, x, &[&[0; 8]]),
+            |net, x| net.with_number(Binary::Sub, x, 0.0),
+            |net, x| net.with_number(Binary::Mul, x, 1.0),
+        ];
+        for kind in kinds {
+            rewrites(NAME, &before_relu(kind), "Relu");
+        }
+    }
+
+    #[test]
+    fn leaves_what_only_keeps_the_shape_or_the_values() {
+        let kinds: [fn(&mut Net, ValueId) -> ValueId; 7] = [
+            |net, x| net.op(pool(2), &[x]),
+            |net, x| net.transpose(x, &[0, 1, 3, 2]),
+            |net, x| net.with_ints(Op::Slice, x, &[&[-1], &[i64::MIN], &[2], &[-1]]),
+            |net, x| net.with_ints(Op::Slice, x, &[&[0], &[1], &[0]]),
+            |net, x| net.with_ints(Op::Pad { mode: PadMode::Edge }, x, &[&[0, 0, 1, 0, 0, 0, -1, 0]]),
+            |net, x| {
+                let zero = net.filled(&[], 0.0);
+                net.op(Binary::Sub, &[zero, x])
+            },
+            |net, x| {
+                let wider = net.filled(&[3, 1, 1, 1], 1.0);
+                net.op(Binary::Mul, &[x, wider])
+            },
+        ];
+        kinds.into_iter().for_each(|kind| ignores(NAME, &before_relu(kind)));
+    }
+
+    #[test]
+    fn keeps_a_dropout_that_trains_or_whose_mask_is_read() {
+        let training = before_relu(|net, x| {
+            let (ratio, training) = (net.filled(&[], 0.5), net.constant(Tensor::scalar(true)));
+            net.op(Op::Dropout, &[x, ratio, training])
+        });
+        declines(NAME, &training, "training");
+
+        let mut net = Net::new(17, &[3]);
+        let x = net.x;
+        let results = net.add_node(Op::Dropout, &[Some(x)], 2).unwrap();
+        let y = net.op(Op::Where, &[results[1], results[0], x]);
+        declines(NAME, &net.giving(&[y]), "another reader");
+    }
+
+    #[test]
+    fn an_output_keeps_its_name() {
+        let mut net = Net::new(17, &[3]);
+        let relu = net.op(Unary::Relu, &[net.x]);
+        let y = net.op(Op::Identity, &[relu]);
+        assert_eq!(rewrites(NAME, &net.giving(&[y]), "Relu").graph().to_string(), "y0 = Relu(x)\n");
+        declines(NAME, &net.giving(&[y, relu]), "graph output");
+        declines(NAME, &Net::new(17, &[3]).giving(&[net.x]), "graph output");
+    }
+}
