@@ -116,3 +116,18 @@ fn unsuitable_operands_give_errors_and_results_are_as_inferred() {
     }
     assert!(refusals > 1000, "{refusals}");
 }
+
+#[test]
+fn the_interpreter_gives_onnxruntimes_results() {
+    let mut faults = Vec::new();
+    for model in models() {
+        let graph = model.graph();
+        let inputs: Vec<_> =
+            graph.inputs().iter().map(|&input| (graph[input].name(), golden(graph, input).clone())).collect();
+        let results = graph.run(&inputs).unwrap_or_else(|error| panic!("opset {}: {error}", graph.opset()));
+        faults.extend(
+            graph.outputs().iter().zip(&results).filter_map(|(&at, (_, found))| fault(graph, at, found)),
+        );
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}

@@ -29,14 +29,6 @@ pub(super) fn is_identical(a: &Tensor, b: &Tensor) -> bool {
     is_shared && (a.dtype(), a.shape()) == (b.dtype(), b.shape()) || a == b
 }
 
-pub(super) fn is_uniform(tensor: &Tensor) -> bool {
-    let (bytes, width) = (tensor.bytes(), tensor.dtype().bytes_for(1));
-    match tensor.strings() {
-        Some(strings) => strings.iter().all(|string| *string == strings[0]),
-        None => bytes.get(width..).is_some_and(|rest| bytes.starts_with(rest)),
-    }
-}
-
 /// The largest error, as a share of the largest value in `expected`, not counting what `leeway` excuses.
 pub(super) fn compare(
     name: &str,

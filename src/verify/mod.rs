@@ -8,6 +8,7 @@ mod compare;
 mod interface;
 mod outcome;
 mod random;
+mod response;
 mod schedule;
 mod side;
 mod sizes;
@@ -83,7 +84,7 @@ impl fmt::Debug for VerifyOptions {
 /// ```
 ///
 /// # Errors
-/// If the original cannot run on the inputs, or is too large to. That the models differ is no error.
+/// If the original cannot run on the given inputs, or is too large to. That the models differ is no error.
 pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Result<Verification, VerifyError> {
     let (original, other) = (&*original.inlined()?, &*other.inlined()?);
     let graphs = [original.graph(), other.graph()];
@@ -106,7 +107,7 @@ pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Resul
             return Ok(verification);
         }
     }
-    verification.constant_outputs = trial::constant_outputs(graphs[0], &outputs);
+    verification.constant_outputs = response::constant_outputs(graphs[0], &outputs);
     Ok(verification)
 }
 

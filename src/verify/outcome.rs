@@ -54,7 +54,7 @@ pub enum Method {
     Whole,
     /// Each stretch between quantised tensors began with the original's values, as a flipped rounding spreads.
     Stretches,
-    /// Each region between operators that cannot be run was given random values in place of their results.
+    /// Each region between operators that cannot be run, or not on random inputs, was given random values in place of their results.
     Regions,
 }
 
@@ -142,9 +142,7 @@ pub enum VerifyError {
     Functions(#[from] crate::onnx::InlineError),
     #[error("no size was found for input `{input}` ({why}); give one with --input-shape or --input")]
     OpenShape { input: String, why: String },
-    #[error(
-        "the original fails before `{tensor}`: {why}; if it needs particular inputs, give them with --input"
-    )]
+    #[error("the original fails on the given inputs, on the way to `{tensor}`: {why}")]
     Original { tensor: String, why: String },
 }
 

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::schedule::{Piece, Schedule};
 use super::steps::stored;
 use crate::graph::{Build, Graph, GraphError, Node, ValueId, ValueSet};
+use crate::interpreter::RunError;
 use crate::ops::Op;
 use crate::tensor::{Fact, Tensor};
 
@@ -27,6 +28,15 @@ impl Lack {
 impl From<GraphError> for Lack {
     fn from(error: GraphError) -> Self {
         Self::Failed(error.to_string())
+    }
+}
+
+impl From<RunError> for Lack {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Unsupported { .. } | RunError::TooLarge { .. } => Self::Unsupported(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
     }
 }
 
@@ -95,7 +105,7 @@ impl<'a> Side<'a> {
             let tensor = self.get(value)?;
             if self.varying.contains(value) {
                 ids.insert(value, part.add_input(whole[value].name(), Fact::from(tensor.clone()))?);
-                inputs.push(tensor);
+                inputs.push((whole[value].name(), tensor));
             } else {
                 ids.insert(value, part.constant(tensor));
             }
@@ -108,7 +118,7 @@ impl<'a> Side<'a> {
             ids.extend(node.outputs().zip(part[copy].outputs()));
         }
         exports.iter().try_for_each(|value| part.add_output(whole[value].name(), ids[value]))?;
-        interpret(&part, inputs)
+        Ok(part.run(&inputs)?.into_iter().map(|(_, tensor)| tensor).collect())
     }
 }
 
@@ -120,23 +130,4 @@ fn rewired(node: &Node, ids: &HashMap<ValueId, ValueId>) -> Node {
         outputs: Vec::new(),
         ..node.clone()
     }
-}
-
-fn interpret(graph: &Graph, inputs: Vec<Tensor>) -> Result<Vec<Tensor>, Lack> {
-    let mut live: HashMap<_, _> = graph.inputs().iter().copied().zip(inputs).collect();
-    for node in graph.nodes().map(|node| &graph[node]) {
-        let operand =
-            |input: &Option<ValueId>| input.and_then(|value| graph[value].constant().or(live.get(&value)));
-        let results = crate::reference::evaluate(
-            &node.op,
-            &node.inputs.iter().map(operand).collect::<Vec<_>>(),
-            node.outputs.len(),
-        );
-        let results = results.map_err(|error| match error {
-            crate::reference::EvalError::Unsupported(_) => Lack::Unsupported(error.to_string()),
-            _ => Lack::Failed(error.to_string()),
-        })?;
-        live.extend(node.outputs.iter().zip(results).filter_map(|(value, tensor)| Some(((*value)?, tensor))));
-    }
-    Ok(graph.outputs().iter().map(|value| live[value].clone()).collect())
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use super::{VerifyError, VerifyOptions};
 use crate::graph::{Folding, Graph, Origin, ValueId};
+use crate::interpreter::available_memory;
 use crate::memory::{Cost, Io};
 use crate::tensor::{Dim, Fact, Tensor};
 
@@ -42,7 +43,7 @@ pub(super) fn runs<'a>(
             vec![sized; 1 + usize::from(repeats)]
         }
     };
-    let available = options.memory_limit.unwrap_or_else(crate::interpreter::available_memory);
+    let available = options.memory_limit.unwrap_or_else(available_memory);
     let needs = |sized: &Graph| Cost::of(sized, Io::Counted).peak_bytes.saturating_mul(COPIES);
     match needs(&runs[0]) {
         needed if needed > available => return Err(VerifyError::TooLarge { needed, available }),

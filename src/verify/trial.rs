@@ -1,13 +1,14 @@
 //! One run of both models, side by side.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::compare::{Leeway, compare, is_identical, is_uniform};
+use super::compare::{Leeway, compare, is_identical};
+use super::response::{Glimpse, Outputs};
 use super::schedule::Schedule;
 use super::side::{Lack, Side};
 use super::steps::{Pair, Step};
 use super::{Difference, Method, Sampler, Unverified, Verification, VerifyError};
-use crate::graph::{Graph, NodeId, ValueId, ValueSet};
+use crate::graph::{Graph, NodeId, ValueSet};
 use crate::ops::{Binary, Op, Unary};
 use crate::tensor::Tensor;
 
@@ -20,17 +21,6 @@ pub(super) struct Plan<'a> {
     /// Whether the original rounds floats to integers anywhere.
     rounds: bool,
 }
-
-/// What is kept of the original's outputs, to tell whether they respond to the inputs.
-pub(super) type Outputs = HashMap<ValueId, Glimpse>;
-
-pub(super) enum Glimpse {
-    /// All elements are the same.
-    Uniform,
-    Small(Tensor),
-}
-
-const MOST_BYTES_KEPT: usize = 16 << 20;
 
 impl<'a> Plan<'a> {
     pub fn new(graphs: [&'a Graph; 2], steps: Vec<Step>) -> Self {
@@ -54,7 +44,16 @@ impl<'a> Plan<'a> {
             [0, 1].map(|side| Side::new(self.graphs[side], &self.schedules[side], &self.varying[side]));
         let reported = verification.unverified.iter().map(|gap| gap.tensor.clone()).collect();
         let (inexact, outputs) = (ValueSet::new(self.graphs[0]), Outputs::new());
-        let mut trial = Trial { plan: self, sides, sampler, verification, reported, inexact, outputs };
+        let mut trial = Trial {
+            plan: self,
+            sides,
+            sampler,
+            verification,
+            reported,
+            inexact,
+            outputs,
+            source: Source::Given,
+        };
         trial.feed(given);
         for step in 0..self.steps.len() {
             trial.take(step)?;
@@ -77,6 +76,18 @@ struct Trial<'a, 'b> {
     /// The original's tensors whose counterparts do not have the same bits.
     inexact: ValueSet,
     outputs: Outputs,
+    source: Source,
+}
+
+/// Where the values that the models now work on come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    /// The caller's inputs, on which the original must work.
+    Given,
+    /// Random inputs, which the original may refuse.
+    Random,
+    /// Random values in place of results too, which neither model may ever meet.
+    StandIns,
 }
 
 impl Trial<'_, '_> {
@@ -86,6 +97,7 @@ impl Trial<'_, '_> {
             let is_given = given.iter().any(|(name, _)| name == original[a].name());
             if let Some(tensor) = (!is_given).then(|| self.sampler.draw(a, None)).flatten() {
                 self.share([a, b], tensor);
+                self.source = Source::Random;
             }
         }
         for (name, tensor) in given {
@@ -117,19 +129,19 @@ impl Trial<'_, '_> {
             let expected = self.sides[0].get(pair[0]);
             let found = if is_adopted { expected.clone() } else { self.sides[1].get(pair[1]) };
             let tensor = original[pair[0]].name().to_owned();
-            // Random values in place of results may be ones that the model never meets.
-            let is_real = self.verification.method != Method::Regions;
             match (expected, found) {
                 (Ok(expected), Ok(found)) => self.check(pair, expected, &found),
-                (Err(Lack::Failed(why)), _) if is_real => return Err(VerifyError::Original { tensor, why }),
-                (Ok(_), Err(Lack::Failed(why))) if is_real => {
+                (Err(Lack::Failed(why)), _) if self.source == Source::Given => {
+                    return Err(VerifyError::Original { tensor, why });
+                }
+                (Ok(_), Err(Lack::Failed(why))) if self.source != Source::StandIns => {
                     self.verification.difference.get_or_insert(Difference::Tensor { tensor, why });
                 }
                 (Err(lack), found) | (found, Err(lack)) => {
                     if step.untouched.is_none() && self.reported.insert(tensor.clone()) {
                         self.verification.unverified.push(Unverified { tensor, why: lack.why() });
                     }
-                    self.verification.method = Method::Regions;
+                    (self.source, self.verification.method) = (Source::StandIns, Method::Regions);
                     if let Some(stand_in) = found.ok().or_else(|| self.sampler.draw(pair[0], like.as_ref())) {
                         self.share(pair, stand_in);
                     }
@@ -156,7 +168,7 @@ impl Trial<'_, '_> {
         if is_quantized {
             verification.method = verification.method.max(Method::Stretches);
         }
-        if original[pair[0]].is_output() && verification.method != Method::Regions {
+        if original[pair[0]].is_output() && self.source != Source::StandIns {
             self.outputs.extend(Glimpse::of(&expected).map(|glimpse| (pair[0], glimpse)));
         }
         if is_quantized || jumps || is_identical(&expected, found) {
@@ -187,24 +199,8 @@ fn jumps(op: &Op) -> bool {
 }
 
 fn is_discontinuous(graph: &Graph, node: NodeId) -> bool {
-    jumps(&graph[node].op) || graph[node].outputs().all(|value| !graph[value].fact().dtype.is_float())
-}
-
-impl Glimpse {
-    fn of(output: &Tensor) -> Option<Self> {
-        match output.dtype().is_float() && output.bytes().len() <= MOST_BYTES_KEPT {
-            _ if output.len() > 1 && is_uniform(output) => Some(Self::Uniform),
-            is_kept => is_kept.then(|| Self::Small(output.clone())),
-        }
-    }
-}
-
-/// The outputs that are one number throughout in every run, or that begin the same in two.
-pub(super) fn constant_outputs(graph: &Graph, runs: &[Outputs]) -> Vec<String> {
-    let is_constant = |output: &&ValueId| match runs.iter().map(|run| run.get(output)).collect::<Vec<_>>()[..]
-    {
-        [Some(Glimpse::Small(a)), Some(Glimpse::Small(b))] => b.bytes().starts_with(a.bytes()),
-        ref glimpses => glimpses.iter().all(|glimpse| matches!(glimpse, Some(Glimpse::Uniform))),
-    };
-    graph.outputs().iter().filter(is_constant).map(|output| graph[output].name().to_owned()).collect()
+    let op = &graph[node].op;
+    jumps(op)
+        || matches!(op, Op::Ensemble(_))
+        || graph[node].outputs().all(|value| !graph[value].fact().dtype.is_float())
 }

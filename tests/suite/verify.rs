@@ -269,3 +269,15 @@ fn inner_names_can_be_ignored() {
     options.outputs_only = true;
     assert!(verify(&a, &b, &options).unwrap().is_verified());
 }
+
+#[test]
+fn an_original_may_refuse_random_inputs_but_not_given_ones() {
+    let mut graph = Graph::new(17);
+    let x = graph.add_input("x", Fact::new(DType::I32, [4096])).unwrap();
+    let y = graph.add(Binary::Div, &[x, x]).unwrap();
+    graph.add_output("y", y).unwrap();
+    let (model, mut options) = (Model::new(graph), VerifyOptions::default());
+    assert_eq!(verify(&model, &model, &options).unwrap().method, Method::Regions);
+    options.inputs.push(("x".into(), Tensor::vector([0; 4096])));
+    assert!(matches!(verify(&model, &model, &options), Err(VerifyError::Original { .. })));
+}
