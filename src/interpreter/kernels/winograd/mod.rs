@@ -96,7 +96,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(geometry: &'a Geometry, weights: &'a Weights, side: usize) -> Self {
         /// Factors and products that stay in the second-level cache together.
-        const CACHED: usize = 48 * 1024;
+        const CACHED: usize = 32 * 1024;
 
         let [depth, height, width] = geometry.axes;
         let (down, across) = (height.output.div_ceil(side), width.output.div_ceil(side));
@@ -106,7 +106,7 @@ impl<'a> Plan<'a> {
         // Weights that leave the cache anyway had better be fetched rarely.
         let weight_count = positions * geometry.in_channels * product_pitch;
         let block = CACHED.max(weight_count / 2) / (positions * (factor_pitch + product_pitch));
-        let block = block.next_multiple_of(TILE_ROWS).clamp(2 * TILE_ROWS, BLOCK_ROWS).min(rows * across);
+        let block = block.next_multiple_of(TILE_ROWS).clamp(4 * TILE_ROWS, BLOCK_ROWS).min(rows * across);
         Self { geometry, weights, side, positions, down, across, rows, block, factor_pitch, product_pitch }
     }
 
