@@ -46,5 +46,7 @@ pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Val
 pub use interpreter::{Interpreter, RunError, StepProfile};
 pub use memory::{Cost, Io};
 pub use onnx::{InlineError, LoadError, LoadFault, Model, SaveError};
-pub use tensor::{DType, Dim, Element, Fact, Symbolic, Tensor, TensorError};
+pub use tensor::{
+    DType, Dim, Element, Fact, FeatureBroadcast, FeatureMismatch, Symbolic, Tensor, TensorError,
+};
 pub use verify::{Difference, Method, Unverified, Verification, VerifyError, VerifyOptions, verify};

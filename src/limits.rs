@@ -30,3 +30,6 @@ pub(crate) const PATTERN_TERMS: usize = 1024;
 
 /// Most messages of one scatter, once its buckets are padded.
 pub(crate) const PADDED_EDGES: usize = 1 << 26;
+
+/// Most features of one node or edge in fused message passing.
+pub(crate) const FEATURES: usize = 1 << 24;

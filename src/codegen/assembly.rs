@@ -71,6 +71,8 @@ pub(super) struct Assembly {
     pub constants: Constants,
     /// The most axes of any walk.
     pub walk_rank: usize,
+    /// The translation units that one large array may be cut up for.
+    pub units: usize,
     kernel_numbers: HashMap<Kernel, usize>,
 }
 
@@ -187,6 +189,10 @@ impl<'a> Emitter<'a> {
     /// Stores a small array.
     pub fn constant(&mut self, tensor: Tensor) -> Address {
         self.assembly.constants.add(tensor, self.node)
+    }
+
+    pub fn units(&self) -> usize {
+        self.assembly.units.max(1)
     }
 
     pub fn note_walk_rank(&mut self, rank: usize) {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::buffer::{Buffer, aligned, ensure_available};
 use super::error::{Fault, RunError};
 use super::packed::{Packed, pack_all};
-use super::{arithmetic, fallback, lanes, movement};
+use super::{arithmetic, fallback, lanes, messages, movement, trees};
 use crate::graph::NodeId;
 use crate::lower::program::{Operand, Place, Program, Step};
 use crate::lower::step::{Fallback, Kind};
@@ -17,7 +17,7 @@ use crate::reference::EvalError;
 use crate::tensor::{Fact, Tensor};
 
 /// The most inputs that a step with a kernel has.
-const MOST_INPUTS: usize = 5;
+const MOST_INPUTS: usize = 6;
 
 pub(super) struct Machine {
     program: Program,
@@ -173,6 +173,8 @@ fn run_kernel(
         (Kind::ArgReduce { lanes, largest }, _) => lanes::arg_reduce(lanes, *largest, operands),
         (Kind::Softmax { lanes, log }, _) => lanes::softmax(lanes, *log, operands),
         (Kind::Normalize(normalization), _) => lanes::normalize(normalization, operands, scratch),
+        (Kind::Trees(stage, layout), _) => trees::run(*stage, layout, dtypes[1], operands),
+        (Kind::Messages(passing), _) => messages::pass(passing, step, operands)?,
         (Kind::Reference(_) | Kind::Observe(..), _) => unreachable!("these steps have no kernel"),
     }
     Ok(())

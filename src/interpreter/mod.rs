@@ -7,10 +7,12 @@ mod fallback;
 mod kernels;
 mod lanes;
 mod machine;
+mod messages;
 mod movement;
 mod packed;
 #[cfg(test)]
 mod tests;
+mod trees;
 
 use std::borrow::Cow;
 use std::collections::HashMap;

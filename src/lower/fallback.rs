@@ -36,7 +36,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn result_view(&mut self, value: ValueId) -> View {
+    pub fn result_view(&mut self, value: ValueId) -> View {
         let heap = Place::Heap(value.index());
         match stored_view(self.graph, value, heap) {
             Some(view) => self.emitter.allocate(view.dtype, &view.shape, &row_major(view.rank())),

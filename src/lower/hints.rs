@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::messages::Fused;
 use super::program::Place;
 use super::view::View;
-use crate::graph::{Graph, Node, ValueId, ValueSet};
+use crate::graph::{Graph, Node, NodeId, ValueId, ValueSet};
 use crate::ops::{Op, axis_index, permutation};
 
 pub(super) struct Hints {
@@ -15,12 +16,14 @@ pub(super) struct Hints {
     /// The part of the caller's output buffers that a tensor ends up in. A band goes there as soon as it is
     /// computed, rather than wait in the arena for its Concat.
     pub homes: HashMap<ValueId, View>,
+    /// The scatters that compute their own messages, which are then not needed.
+    pub messages: HashMap<NodeId, Fused>,
 }
 
 impl Hints {
     pub fn new(graph: &Graph, observed: &[ValueId]) -> Self {
         let (needed, innermost) = (ValueSet::new(graph), vec![None; graph.value_bound()]);
-        let mut hints = Self { needed, innermost, homes: HashMap::new() };
+        let mut hints = Self { needed, innermost, homes: HashMap::new(), messages: HashMap::new() };
         hints.needed.extend(graph.outputs().iter().chain(observed).copied());
         for (index, &output) in graph.outputs().iter().enumerate() {
             if let Some(home) = stored_view(graph, output, Place::Output(index)) {
@@ -28,8 +31,13 @@ impl Hints {
                 hints.homes.entry(output).or_insert(home);
             }
         }
-        for node in graph.nodes().rev().map(|node| &graph[node]) {
+        for (id, node) in graph.nodes().rev().map(|id| (id, &graph[id])) {
             if hints.is_needed(graph, node) {
+                if let Some(fused) = Fused::find(graph, id) {
+                    hints.needed.extend(fused.reads());
+                    hints.messages.insert(id, fused);
+                    continue;
+                }
                 hints.needed.extend(node.reads());
                 hints.pass_layout_back(graph, node);
                 hints.pass_home_back(graph, node);

@@ -64,8 +64,12 @@ impl<'g> Lowering<'g> {
         for node in graph.nodes() {
             if self.hints.is_needed(graph, &graph[node]) && !self.absorbed[node.index()] {
                 self.emitter.node = Some(node);
-                let is_lowered = self.fold(node).or_else(|| self.operator(&self.call(node)?)).is_some();
-                if !is_lowered {
+                let lowered = match &graph[node].op {
+                    Op::Ensemble(ensemble) => self.ensemble(node, ensemble),
+                    _ if self.hints.messages.contains_key(&node) => self.pass_messages(node),
+                    _ => self.fold(node).or_else(|| self.operator(&self.call(node)?)),
+                };
+                if lowered.is_none() {
                     self.fall_back(node)?;
                 }
             }
@@ -87,6 +91,7 @@ impl<'g> Lowering<'g> {
             Op::Dropout if call.value(2).is_none_or(|mode| self.scalar(mode) == Some(0.0)) => {
                 self.reshape(call)
             }
+            Op::ZipMap { .. } => self.reshape(call),
             Op::Transpose { perm } => self.transpose(call, perm),
             Op::DepthToSpace { block, order } => self.depth_to_space(call, *block, *order),
             Op::SpaceToDepth { block, order } => self.space_to_depth(call, *block, *order),

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::epilogue::{Activation, Quantization, Requantization, ResidualOrder};
 use super::geometry::Geometry;
+use super::messages::Passing;
+use super::trees::{Layout, Stage};
 use super::walk::Walk;
 use crate::graph::Graph;
 use crate::ops::{Op, Reduction, Unary};
@@ -48,6 +50,10 @@ pub(crate) enum Kind {
     /// `[x of any type, int32 or int64 indices]` to `[outer, indices, inner]`. A negative index counts from
     /// the end, and one out of range is an error.
     Gather(Lanes),
+    /// `[x]`, which is the result of the stage before.
+    Trees(Stage, Arc<Layout>),
+    /// A scatter along the edges of a graph, with what computes its messages.
+    Messages(Box<Passing>),
     /// Hands `[x]` to the caller, under this name and shape.
     Observe(String, Vec<usize>),
     /// A node without a kernel.

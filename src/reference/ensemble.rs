@@ -16,7 +16,9 @@ pub(super) fn predict(call: &Call, ensemble: &Ensemble) -> Evaluated<Vec<Tensor>
         for vote in ensemble.forest.votes_for(&features[row * (features.len() / rows)..]) {
             tallies[vote.target] = scoring.aggregate.add(tallies[vote.target], vote.weight, round);
         }
-        classes.push(scoring.finish(&mut tallies, scores, round) as i64);
+        scoring.add_base(&mut tallies, round);
+        scoring.scores(&tallies, scores);
+        classes.push(scoring.class(&tallies) as i64);
     }
     let classes = Tensor::vector(classes);
     let labels =

@@ -7,7 +7,8 @@ use crate::ops::ScatterReduction;
 use crate::tensor::{Tensor, strides};
 
 /// Resolves an index that may count from the end.
-fn position(index: i64, size: usize) -> Evaluated<usize> {
+#[inline]
+pub(crate) fn position(index: i64, size: usize) -> Evaluated<usize> {
     let position = usize::try_from(if index < 0 { index + size as i64 } else { index }).ok();
     position
         .filter(|&position| position < size)

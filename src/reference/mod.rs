@@ -27,6 +27,7 @@ mod support;
 mod window;
 
 pub(crate) use elementwise::unary_value;
+pub(crate) use index::position;
 pub(crate) use number::read_f64s;
 pub(crate) use support::supports;
 

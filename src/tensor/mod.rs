@@ -5,6 +5,7 @@ mod data;
 mod dim;
 mod dtype;
 mod fact;
+mod features;
 mod repeats;
 
 pub(crate) use broadcast::{Broadcast, broadcast_shapes, strides};
@@ -14,3 +15,4 @@ pub(crate) use dim::{element_count, fixed_dims, show_shape, to_dims};
 pub use dtype::{DType, Element};
 pub(crate) use fact::Entry;
 pub use fact::Fact;
+pub use features::{FeatureBroadcast, FeatureMismatch};

@@ -6,8 +6,10 @@ mod conv;
 mod elementwise;
 mod formulas;
 mod lanes;
+mod messages;
 mod movement;
 mod quantized;
+mod trees;
 mod walk;
 mod window;
 
@@ -38,6 +40,8 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step) -> Emitted {
         Kind::Normalize(normalization) => lanes::normalize(emitter, step, normalization),
         Kind::Resample(resampling) => movement::resample(emitter, step, resampling),
         Kind::Gather(lanes) => movement::gather(emitter, step, lanes),
+        Kind::Trees(stage, layout) => trees::emit(emitter, step, *stage, layout),
+        Kind::Messages(passing) => messages::pass(emitter, step, passing),
         Kind::Reference(fallback) => lanes::fallback(emitter, step, fallback)?,
         Kind::Observe(..) => {}
     }

@@ -61,7 +61,7 @@ impl Ensemble {
         self.scoring.targets
     }
 
-    /// The label that a classifier gives for each result of [`Scoring::finish`].
+    /// The label that a classifier gives for each result of [`Scoring::class`].
     pub(crate) fn labels(&self) -> Option<&Tensor> {
         match &self.form {
             Form::Classifier { labels } => Some(labels),

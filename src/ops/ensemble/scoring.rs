@@ -92,21 +92,19 @@ impl Scoring {
         }
     }
 
-    /// Writes the scores of one row, and returns the place of its class. The tallies become margins.
-    pub fn finish(&self, tallies: &mut [Tally], scores: &mut [f64], round: fn(f64) -> f64) -> usize {
-        let is_lone = self.has_lone_margin() && tallies[1].is_none();
-        self.add_base(tallies, round);
-        let class = self.class(tallies);
-        scores.iter_mut().zip(&*tallies).for_each(|(score, margin)| *score = margin.unwrap_or(0.0));
+    /// Writes the scores of one row.
+    pub fn scores(&self, margins: &[Tally], scores: &mut [f64]) {
+        let is_lone = self.has_lone_margin() && margins[1].is_none();
+        scores.iter_mut().zip(margins).for_each(|(score, margin)| *score = margin.unwrap_or(0.0));
         if is_lone {
             scores[1] = scores[0];
             scores[0] = if self.complements() { 1.0 - scores[1] } else { -scores[1] };
         }
         self.transform_for(is_lone).apply(scores);
-        class
     }
 
-    fn add_base(&self, tallies: &mut [Tally], round: fn(f64) -> f64) {
+    /// Turns the tallies of one row into margins.
+    pub fn add_base(&self, tallies: &mut [Tally], round: fn(f64) -> f64) {
         if let ([first, Some(second)], &[_, base], true) = (&mut *tallies, &self.base[..], self.is_classifier)
         {
             // The votes for the second class are dropped.
@@ -121,7 +119,8 @@ impl Scoring {
         }
     }
 
-    fn class(&self, margins: &[Tally]) -> usize {
+    /// The place of one row's label.
+    pub fn class(&self, margins: &[Tally]) -> usize {
         if self.targets <= 2 {
             let deciding = margins.iter().flatten().last().unwrap_or(&0.0);
             return usize::from(*deciding > self.threshold());

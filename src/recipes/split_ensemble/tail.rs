@@ -1,4 +1,4 @@
-//! [`Scoring::finish`] in standard operators, for rows that all get votes for the same targets.
+//! The rules of [`Scoring`] in standard operators, for rows that all get votes for the same targets.
 
 use crate::graph::{Build, PatchBuilder, ValueId};
 use crate::ops::Binary::{Add, Div, Greater, Mul, Sub};

@@ -1,0 +1,25 @@
+/* Picks each row's class. The operands are classes and margins. */
+#include "trees.h"
+
+struct tree_class {
+    uint32_t rows, classes, is_double;
+    /* Of two classes, the second wins if the last margin is above this. */
+    float threshold;
+};
+
+static int tree_class(const struct tree_class *layer, const struct region *memory, const address *operands) {
+    int32_t *classes = at(memory, operands[0]);
+    const void *margins = at(memory, operands[1]);
+    for (size_t row = 0; row < layer->rows; row++) {
+        int32_t best = 0;
+        double deciding = NO_VOTE;
+        for (uint32_t next = 0; next < layer->classes; next++) {
+            const double margin = real_at(margins, row * layer->classes + next, layer->is_double);
+            const int wins = is_vote(margin) & ((layer->classes <= 2) | !is_vote(deciding) | (margin > deciding));
+            best = wins ? (int32_t)next : best;
+            deciding = wins ? margin : deciding;
+        }
+        classes[row] = layer->classes <= 2 ? deciding > layer->threshold : best;
+    }
+    return 0;
+}

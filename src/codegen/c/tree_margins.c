@@ -1,0 +1,30 @@
+/* Turns tallies into margins, in place and by onnxruntime's rules. The operands are those and the base values. */
+#include "trees.h"
+
+struct tree_margins {
+    uint32_t rows, targets, divisor;
+    uint8_t is_double, has_base_without_votes;
+    /* Whether a vote for the second of two classes makes its margin the first's, and the first's the negative. */
+    uint8_t mirrors;
+};
+
+static int tree_margins(const struct tree_margins *layer, const struct region *memory, const address *operands) {
+    void *reals = at(memory, operands[0]);
+    const double *base = at(memory, operands[1]);
+    const int is_double = layer->is_double;
+    for (size_t first = 0; first < (size_t)layer->rows * layer->targets; first += layer->targets) {
+        if (layer->mirrors && is_vote(real_at(reals, first + 1, is_double))) {
+            const double tally = real_at(reals, first, is_double);
+            set_real(reals, first + 1, is_double, tally + base[1]);
+            if (is_vote(tally)) set_real(reals, first, is_double, 0 - (tally + base[1]));
+            continue;
+        }
+        for (size_t target = 0; target < layer->targets; target++) {
+            const size_t place = first + target;
+            if (!layer->has_base_without_votes && !is_vote(real_at(reals, place, is_double))) continue;
+            if (layer->divisor > 1) set_real(reals, place, is_double, real_at(reals, place, is_double) / layer->divisor);
+            set_real(reals, place, is_double, real_at(reals, place, is_double) + base[target]);
+        }
+    }
+    return 0;
+}
