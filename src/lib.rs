@@ -7,6 +7,8 @@ mod cli;
 
 mod codegen;
 
+pub mod export;
+
 mod files;
 
 mod graph;

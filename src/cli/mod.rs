@@ -2,6 +2,7 @@
 
 mod apply;
 mod completions;
+mod export;
 mod fit;
 mod inspect;
 mod matches;
@@ -62,6 +63,7 @@ enum Command {
     Match(matches::Match),
     Verify(verify::Verify),
     Inspect(inspect::Inspect),
+    Export(export::Export),
     Completions(completions::Completions),
 }
 
@@ -76,6 +78,7 @@ impl Command {
             Self::Match(command) => command.run(console),
             Self::Verify(command) => command.run(console),
             Self::Inspect(command) => command.run(console),
+            Self::Export(command) => command.run(console),
             Self::Completions(command) => command.run(console),
         }
     }

@@ -1,5 +1,7 @@
 //! The integration tests, as one binary so that they link once.
+
 mod cli;
+mod export;
 mod inspect;
 mod manual;
 mod rewriting;

@@ -31,14 +31,16 @@ static inline void *at(const struct region *region, address where) {
 #define BAD_INDEX 1
 
 /* Vector units want wide register tiles; a microcontroller would spill them to its stack. */
+#ifndef HAS_VECTORS
 #if defined(__SSE2__) || defined(_M_X64) || defined(__ARM_NEON) || defined(__riscv_vector) || defined(__wasm_simd128__)
 #define HAS_VECTORS 1
 #else
 #define HAS_VECTORS 0
 #endif
+#endif
 
 /* How many neighbouring channels an inner loop works on: two vectors. */
-#if defined(__AVX__)
+#if HAS_VECTORS && defined(__AVX__)
 #define STRIP 16
 #elif HAS_VECTORS
 #define STRIP 8

@@ -9,6 +9,9 @@ use crate::lower::program::Step;
 use crate::lower::step::{Pooling, Scaling};
 use crate::tensor::Tensor;
 
+/// The largest in `c/quantized_conv.c`.
+const STRIDE: usize = 16;
+
 /// A `struct decoder`.
 fn decoder(quantization: Quantization) -> String {
     let flip = -quantization.limits().0;
@@ -31,7 +34,9 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
     let weights = emitter.prepare(&step.inputs[1], format!("{filters} filters by {taps} taps"), &|tensor| {
         let weights = tensor.values::<i8>().unwrap_or_default();
         let filters = weights.chunks((weights.len() / filters).max(1));
-        Tensor::vector(filters.flat_map(|filter| by_tap(filter, taps)).collect::<Vec<_>>())
+        Tensor::vector(
+            filters.flat_map(|filter| by_tap(filter, taps)).chain([0; STRIDE - 1]).collect::<Vec<_>>(),
+        )
     });
     let offsets = scaling.weight_zero_points.iter().filter(|_| !is_symmetric).map(|zero_point| -zero_point);
     let layer = record![

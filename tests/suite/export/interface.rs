@@ -1,0 +1,103 @@
+//! What a program sees of the C, and what the options change.
+
+use aidge_rs::export::{ExportError, Target, Weights};
+use aidge_rs::recipes::Budget;
+
+use super::*;
+
+fn options(change: impl FnOnce(&mut Options)) -> Options {
+    let mut options = Options::default();
+    change(&mut options);
+    options
+}
+
+#[test]
+fn a_budget_bounds_the_arena_and_the_buffers() {
+    let model = small_network(1.into());
+    let free = export(&model, &Options::default()).unwrap();
+    let budget = free.buffer_bytes() + free.arena_bytes() / 4;
+    let (program, folder) = written(&model, &options(|options| options.memory = Some(Budget::Bytes(budget))));
+    assert!(program.arena_bytes() + program.buffer_bytes() <= budget && program.steps() > free.steps());
+    assert_eq!(program.weight_bytes(), free.weight_bytes());
+    assert_self_test_passes(&program, folder.path(), SANITIZED);
+}
+
+#[test]
+fn the_least_memory_that_a_refusal_names_is_enough() {
+    let within = |bytes| {
+        export(&small_network(1.into()), &options(|options| options.memory = Some(Budget::Bytes(bytes))))
+    };
+    let Err(ExportError::OverBudget { least, .. }) = within(100) else { panic!("100 bytes are enough") };
+    let program = within(least).unwrap();
+    assert!(program.arena_bytes() + program.buffer_bytes() <= least);
+}
+
+#[test]
+fn the_self_test_notices_other_weights() {
+    let (_, folder) = written(&small_network(1.into()), &Options::default());
+    let (path, source) = (folder.path().join("model.c"), text(folder.path().join("model.c")));
+    let (code, weights) = source.split_once(".at_").unwrap();
+    fs::write(path, format!("{code}.at_{}", weights.replacen(" 0.", " 1.", 1))).unwrap();
+    let run = build_and_run("test/model_test.c", &[folder.path()], &[]);
+    assert!(!run.status.success() && run.stdout.starts_with(b"FAILED"));
+}
+
+#[test]
+fn a_camera_image_goes_straight_into_an_8_bit_model() {
+    let model = Model::load("models/mobilenet_int8.onnx").unwrap();
+    let options =
+        options(|options| (options.int8_io, options.channels_last, options.units) = (true, true, 3));
+    let (program, folder) = written(&model, &options);
+    let (input, output) = (&program.inputs()[0], &program.outputs()[0]);
+    assert_eq!((input.dtype, &input.shape[..], output.dtype), (DType::I8, &[1, 128, 128, 3][..], DType::I8));
+    assert!(text(folder.path().join("model.h")).contains("#define MODEL_INPUT_SCALE "));
+    assert!(
+        !text(folder.path().join("model_private.h")).contains("step_map_move"),
+        "the image is transposed"
+    );
+    assert_eq!(recipe_files(folder.path()).len(), 3);
+    assert_self_test_passes(&program, folder.path(), &["-O2", "-DTEST_TOLERANCE=0"]);
+    assert!(matches!(export(&small_network(1.into()), &options), Err(ExportError::NotQuantized)));
+}
+
+#[test]
+fn two_models_link_and_run_batches_and_report_bad_indices() {
+    let weights = Target::host().map_or(Weights::C, Weights::Elf);
+    let batched = small_network(Dim::named("N"));
+    let (_, first) =
+        written(&batched, &options(|options| (options.name, options.weights) = ("net".into(), weights)));
+    let mut net = Net::new();
+    let indices = net.graph.add_input("*/ \"odd\" ??/\n", Fact::new(DType::I64, [1])).unwrap();
+    let table = net.graph.constant(Tensor::vector([10f32, 20.0, 30.0]));
+    net.check(Op::Gather { axis: 0 }, &[table, indices]);
+    let (_, second) = written(&net.model(), &options(|options| options.name = "table".into()));
+    fs::write(first.path().join("main.c"), include_str!("two_models.c")).unwrap();
+    let flags = [SANITIZED, &["-I", second.path().to_str().unwrap()]].concat();
+    assert_succeeds(build_and_run("main.c", &[first.path(), second.path()], &flags));
+}
+
+#[test]
+fn rows_that_depend_on_each_other_are_no_batch() {
+    let mut net = Net::new();
+    let x = net.input(&[Dim::named("N"), 4.into()]);
+    net.check(Op::Softmax { axis: 0, flatten: false }, &[x]);
+    assert!(matches!(export(&net.model(), &Options::default()), Err(ExportError::NoBatch { .. })));
+}
+
+#[test]
+fn an_export_replaces_the_last_one_and_nothing_else() {
+    let model = small_network(1.into());
+    let spread = options(|options| (options.units, options.weights) = (3, Weights::Elf(Target::Arm)));
+    let (_, folder) = written(&model, &spread);
+    let old = recipe_files(folder.path());
+    assert_eq!(old.len(), 4);
+    fs::write(folder.path().join("model_main.c"), "mine").unwrap();
+    let program = export(&model, &Options::default()).unwrap();
+    program.write(&folder).unwrap();
+    assert_eq!(old.iter().filter(|file| Path::new(file).exists()).count(), 1);
+    assert_eq!(text(folder.path().join("model_main.c")), "mine");
+
+    fs::write(folder.path().join("Makefile"), "mine").unwrap();
+    assert!(matches!(program.write(&folder), Err(ExportError::Write { .. })));
+    assert_eq!(text(folder.path().join("Makefile")), "mine");
+}

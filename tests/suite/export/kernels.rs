@@ -1,0 +1,204 @@
+//! Every kernel against the interpreter, under AddressSanitizer and UBSan.
+
+use aidge_rs::ops::{ArgReduce, Binary, ConvTranspose, Interpolation, Pool, Quantization, Reduce, Reduction};
+use aidge_rs::ops::{Resize, Variadic};
+
+use super::*;
+
+/// Checks the kernels as a vector unit runs them, and as a microcontroller does.
+fn assert_agrees(net: Net, kernels: &[&str]) {
+    let (program, folder) = written(&net.model(), &Options::default());
+    let source = text(folder.path().join("model.c"));
+    for kernel in kernels {
+        assert!(source.contains(&format!("model_step_{kernel}(")), "`{kernel}` is not used");
+    }
+    assert_self_test_passes(&program, folder.path(), SANITIZED);
+    assert_self_test_passes(&program, folder.path(), &["-DHAS_VECTORS=0", "-DTEST_TOLERANCE=1e-4"]);
+}
+
+/// A window along `axes` axes that fits an input of 7 or more, and its kernel's size.
+fn random_window(random: &mut fastrand::Rng, axes: usize) -> (Window, Vec<usize>) {
+    let [kernel, strides, dilations] =
+        [4, 3, 3].map(|end| Vec::from_iter((0..axes).map(|_| random.usize(1..end))));
+    let pads = Vec::from_iter(kernel.iter().chain(&kernel).map(|&size| random.usize(..size)));
+    (
+        Window::default()
+            .with_kernel(&*kernel)
+            .with_strides(strides)
+            .with_dilations(dilations)
+            .with_pads(pads),
+        kernel,
+    )
+}
+
+/// The groups, and the inputs and outputs of each, of a convolution over 18 channels.
+const GROUPINGS: [[usize; 3]; 5] = [[1, 18, 21], [2, 9, 17], [18, 1, 1], [18, 1, 2], [1, 18, 3]];
+
+#[test]
+fn float_windows() {
+    let mut net = Net::new();
+    for shape in [&[2, 18, 23][..], &[2, 18, 7, 9], &[1, 18, 7, 7, 8]] {
+        let x = net.input(shape);
+        for [groups, inputs, outputs] in GROUPINGS {
+            let (window, kernel) = random_window(&mut net.random, shape.len() - 2);
+            let conv = Conv::new(window.clone()).with_groups(groups);
+            let y = net.conv(x, conv.clone(), &[&[groups * outputs, inputs], &kernel[..]].concat());
+            net.output(y);
+            let weights = net.weights(&[&[18, outputs], &kernel[..]].concat());
+            net.check(ConvTranspose::new(conv), &[x, weights]);
+            let mut pool = Pool::new(window);
+            (pool.ceil_mode, pool.count_include_pad) = (net.random.bool(), net.random.bool());
+            net.check(if groups == 1 { Op::MaxPool(pool) } else { Op::AveragePool(pool) }, &[x]);
+        }
+    }
+    let (x, weights) = (net.input(&[1, 4, 6, 5]), net.input(&[6, 2, 3, 3]));
+    net.check(padded(1).with_groups(2), &[x, weights]);
+    assert_agrees(net, &["conv", "depthwise", "conv_transpose", "direct_conv", "max_pool", "average_pool"]);
+}
+
+#[test]
+fn fused_activations_and_residuals() {
+    let mut net = Net::new();
+    let x = net.input(&[1, 19, 5, 9]);
+    let slopes = net.weights(&[19, 1, 1]);
+    let activations: [(Op, _); 3] =
+        [(Unary::Relu.into(), None), (Unary::HardSwish.into(), None), (Binary::PRelu.into(), Some(slopes))];
+    for ((activation, slopes), groups) in activations.iter().flat_map(|choice| [(choice, 1), (choice, 19)]) {
+        let activate =
+            |net: &mut Net, y| net.add(activation.clone(), &Vec::from_iter([y].into_iter().chain(*slopes)));
+        let [before, after] =
+            [(); 2].map(|()| net.conv(x, padded(1).with_groups(groups), &[19, 19 / groups, 3, 3]));
+        let sum = net.add(Binary::Add, &[before, x]);
+        let (first, second) = (activate(&mut net, sum), activate(&mut net, after));
+        net.output(first);
+        net.check(Binary::Add, &[second, x]);
+    }
+    assert_agrees(net, &["conv", "depthwise", "map_hardswish", "map_prelu"]);
+}
+
+#[test]
+fn elementwise_functions() {
+    use Unary::*;
+    let mut net = Net::new();
+    let (x, row) = (net.input(&[2, 5, 9]), net.input(&[5, 1]));
+    let (alpha, beta, gamma) = (0.3, 0.4, 1.1);
+    let scaled = [
+        Celu { alpha },
+        Elu { alpha },
+        HardSigmoid { alpha, beta },
+        LeakyRelu { alpha },
+        Selu { alpha, gamma },
+    ];
+    let smooth = [
+        Cos,
+        Erf,
+        Exp,
+        Gelu { tanh: false },
+        Gelu { tanh: true },
+        Mish,
+        Sigmoid,
+        Sin,
+        Softplus,
+        Softsign,
+        Tanh,
+    ];
+    let others = [Abs, Ceil, Floor, HardSwish, Log, Neg, Reciprocal, Relu, Round, Sign, Sqrt];
+    scaled.into_iter().chain(smooth).chain(others).for_each(|function| net.check(function, &[x]));
+    for function in
+        [Binary::Add, Binary::Sub, Binary::Mul, Binary::Div, Binary::Pow, Binary::PRelu, Binary::Equal]
+    {
+        net.check(function, &[x, row]);
+    }
+    [Variadic::Min, Variadic::Max].into_iter().for_each(|function| net.check(function, &[row, x]));
+    let is_less = net.add(Binary::Less, &[x, row]);
+    let extremes = net.graph.constant(Tensor::vector([f32::INFINITY, f32::NEG_INFINITY, f32::NAN].repeat(3)));
+    net.check(Op::Where, &[is_less, x, extremes]);
+    net.check(Op::Cast { to: DType::F32 }, &[is_less]);
+    assert_agrees(net, &["map_gelu", "map_where", "map_cast"]);
+}
+
+#[test]
+fn products_reductions_and_resampling() {
+    use Reduction::*;
+    let mut net = Net::new();
+    let (x, right) = (net.input(&[2, 6, 7, 19]), net.input(&[6, 19, 18]));
+    let transposed = net.add(Op::Transpose { perm: vec![0, 1, 3, 2] }, &[x]);
+    let (matrix, row, channels) = (net.weights(&[19, 5]), net.weights(&[19]), net.weights(&[6]));
+    [right, transposed, matrix].into_iter().for_each(|right| net.check(Op::MatMul, &[x, right]));
+    for (kind, axis) in [Sum, Mean, L1, L2, SumSquare, Prod, Max, Min, LogSum].into_iter().zip((0..4).cycle())
+    {
+        let axes = net.graph.ints(&[axis]);
+        net.check(Reduce::new(kind), &[x, axes]);
+    }
+    let epsilon = 1e-5;
+    net.check(Op::ArgMax(ArgReduce::default()), &[x]);
+    net.check(Op::ArgMin(ArgReduce::default()), &[x]);
+    net.check(Op::Softmax { axis: 1, flatten: false }, &[x]);
+    net.check(Op::LogSoftmax { axis: -1, flatten: false }, &[x]);
+    net.check(Op::LayerNormalization { axis: -1, epsilon }, &[x, row, row]);
+    net.check(Op::GroupNormalization { groups: 2, epsilon }, &[x, channels, channels]);
+    net.check(Op::LRN { size: 4, alpha: 0.5, beta: 0.75, bias: 1.0 }, &[x]);
+    let indices = net.graph.ints(&[3, -1, 0, 3]);
+    net.check(Op::Gather { axis: 2 }, &[x, indices]);
+    let backwards = [[5], [0], [2], [-2]].map(|bound| net.graph.ints(&bound));
+    net.check(Op::Slice, &[&[x], &backwards[..]].concat());
+    let scales = net.graph.constant(Tensor::vector([1.0f32, 1.0, 1.5, 0.6]));
+    for mode in [Interpolation::Nearest, Interpolation::Linear, Interpolation::Cubic] {
+        let mut resize = Resize::default();
+        resize.mode = mode;
+        let resized = net.graph.add_node(resize.into(), &[Some(x), None, Some(scales)], 1).unwrap();
+        net.output(resized[0]);
+    }
+    assert_agrees(
+        net,
+        &["matmul", "softmax", "normalize", "local_response", "gather", "nearest", "interpolate"],
+    );
+}
+
+impl Net {
+    /// Rounds `x` to 8 bits, of the type of `zero_point`, and back.
+    fn rounded(&mut self, x: ValueId, scale: f32, zero_point: &Tensor) -> ValueId {
+        let [scale, zero_point] =
+            [Tensor::scalar(scale), zero_point.clone()].map(|tensor| self.graph.constant(tensor));
+        let bytes = self.add(Op::QuantizeLinear(Quantization::default()), &[x, scale, zero_point]);
+        self.add(Op::DequantizeLinear(Quantization::default()), &[bytes, scale, zero_point])
+    }
+
+    fn quantized_weights(&mut self, shape: &[usize], zero_point: i8) -> ValueId {
+        let values = (0..shape.iter().product()).map(|_| self.random.i8(..)).collect();
+        let operands =
+            [Tensor::new(shape, values).unwrap(), Tensor::scalar(0.002f32), Tensor::scalar(zero_point)];
+        let operands = operands.map(|tensor| self.graph.constant(tensor));
+        self.add(Op::DequantizeLinear(Quantization::default()), &operands)
+    }
+}
+
+#[test]
+fn eight_bit_kernels_round_as_the_interpreter_does() {
+    let mut net = Net::new();
+    let image = net.input(&[2, 18, 7, 9]);
+    for (zero_point, weight_zero_point) in [(Tensor::scalar(-7i8), 0), (Tensor::scalar(140u8), 9)] {
+        let x = net.rounded(image, 0.02, &zero_point);
+        let mut results = vec![net.add(Unary::Sigmoid, &[x]), net.add(Op::GlobalAveragePool, &[x])];
+        let gate = net.rounded(results[1], 0.004, &zero_point);
+        results.extend([Binary::Add, Binary::Mul].map(|function| net.add(function, &[x, gate])));
+        for [groups, inputs, outputs] in GROUPINGS {
+            let (window, kernel) = random_window(&mut net.random, 2);
+            let weights =
+                net.quantized_weights(&[groups * outputs, inputs, kernel[0], kernel[1]], weight_zero_point);
+            results.push(net.add(Conv::new(window.clone()).with_groups(groups), &[x, weights]));
+            let pool = if groups == 1 { Op::MaxPool } else { Op::AveragePool };
+            results.push(net.add(pool(Pool::new(window)), &[x]));
+        }
+        let weights = net.quantized_weights(&[18, 1, 3, 3], weight_zero_point);
+        results.push(net.add(padded(1).with_groups(18), &[x, weights]));
+        for result in results {
+            let result = net.rounded(result, 0.017, &zero_point);
+            net.output(result);
+        }
+    }
+    assert_agrees(
+        net,
+        &["quantized_conv", "quantized_depthwise", "quantized_pool", "map_quantized_add", "map_lookup"],
+    );
+}
