@@ -2,45 +2,25 @@
 #![allow(dead_code, unused_imports)]
 
 mod bands;
-
 mod cli;
-
 mod codegen;
-
 pub mod export;
-
 mod files;
-
 mod graph;
-
 mod interpreter;
-
 mod limits;
-
 mod lower;
-
 mod memory;
-
 mod npy;
-
 mod onnx;
-
 pub mod ops;
-
 pub mod recipes;
-
 mod reference;
-
 mod report;
-
 pub mod rewrite;
-
 mod schema;
-
 mod spelling;
-
 mod tensor;
-
 mod verify;
 
 pub use cli::run_command_line;

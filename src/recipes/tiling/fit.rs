@@ -188,26 +188,12 @@ impl Fit {
         }
         let (layers, lowest) = best;
         let leaner = (!lowest.stages.is_empty()).then(|| leanest(layers, lowest.peak)).flatten();
-        if std::env::var("FITDBG").is_ok() {
-            eprintln!("leaner {}", leaner.is_some());
-        }
         self.attempt(layers, &leaner.unwrap_or(lowest))
     }
 
     fn attempt(&self, layers: &Layers, plan: &Plan) -> Result<Trial, TileError> {
         let (written, mut graph) = (plan.write(layers, NAME)?, layers.graph().clone());
         graph.apply(written.patch.clone())?;
-        if std::env::var("FITDBG").is_ok() {
-            eprintln!(
-                "plan {} real {} {:?}",
-                plan.peak,
-                self.peak(&graph),
-                plan.stages
-                    .iter()
-                    .filter_map(|s| Some((s.groups.clone(), s.banding?.bands)))
-                    .collect::<Vec<_>>()
-            );
-        }
         Ok(Trial { written, peak: self.peak(&graph), graph })
     }
 
