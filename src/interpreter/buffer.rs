@@ -2,12 +2,9 @@
 
 use bytes::Bytes;
 
-use super::RunError;
 use crate::tensor::Tensor;
 
 const CACHE_LINE: usize = 64;
-/// Asking the system how much is free costs more than a small model's whole run.
-const SURELY_FREE: usize = 64 << 20;
 
 /// Bytes that start on a cache line, and start out as zeros.
 #[derive(Default)]
@@ -47,22 +44,4 @@ pub(super) fn aligned(tensor: &Tensor) -> Option<Bytes> {
     let mut copy = Buffer::zeroed(bytes.len())?;
     copy.as_mut().copy_from_slice(bytes);
     Some(Bytes::from_owner(copy))
-}
-
-/// A system that overcommits grants any allocation, and kills the process once it uses it.
-pub(super) fn ensure_available(needed: usize) -> Result<(), RunError> {
-    match (needed > SURELY_FREE).then(available_memory) {
-        Some(available) if needed > available => {
-            Err(RunError::TooLarge { needed, available: Some(available) })
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Within a container's limit; unlimited where the system does not tell.
-pub(crate) fn available_memory() -> usize {
-    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(limit).try_into().unwrap_or(usize::MAX)
 }

@@ -81,6 +81,9 @@ impl Fault {
         let ((node, op), why) = (label.cloned().unwrap_or_default(), self.to_string());
         match self {
             Self::Step(EvalError::Unsupported(_)) => RunError::Unsupported { node, op, why },
+            Self::Step(EvalError::TooLarge { needed, available }) => {
+                RunError::TooLarge { needed, available: Some(available) }
+            }
             Self::Step(_) => RunError::Failed { node, op, why },
             Self::Run(error) => error,
         }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use bytes::Bytes;
 
-use super::buffer::{Buffer, aligned, ensure_available};
+use super::buffer::{Buffer, aligned};
 use super::error::{Fault, RunError};
 use super::packed::{Packed, pack_all};
 use super::{arithmetic, fallback, lanes, messages, movement, trees};
 use crate::graph::NodeId;
 use crate::lower::program::{Operand, Place, Program, Step};
 use crate::lower::step::{Fallback, Kind};
+use crate::memory::shortfall;
 use crate::reference::EvalError;
 use crate::tensor::{Fact, Tensor};
 
@@ -53,7 +54,9 @@ impl Machine {
             outputs.iter().filter_map(Fact::bytes).chain(program.constants.iter().map(|c| c.bytes().len()));
         let needed = sizes.fold(program.arena_bytes, usize::saturating_add);
         let refused = || RunError::TooLarge { needed, available: None };
-        ensure_available(needed)?;
+        if let available @ Some(_) = shortfall(needed) {
+            return Err(RunError::TooLarge { needed, available });
+        }
         let arena = Buffer::zeroed(program.arena_bytes).ok_or_else(refused)?;
         let packed = pack_all(&program);
         let (mut constants, mut last_reads, mut scratch) =

@@ -96,6 +96,7 @@ fn reduce(reduction: ScatterReduction, message: &[f32], row: &mut [f32]) {
         ScatterReduction::None => pairs.for_each(|(out, &new)| *out = new),
         ScatterReduction::Add => pairs.for_each(|(out, new)| *out += new),
         ScatterReduction::Mul => pairs.for_each(|(out, new)| *out *= new),
+        ScatterReduction::Mean => unreachable!("a mean is not a scatter along edges"),
         ScatterReduction::Max => {
             pairs.for_each(|(out, &new)| *out = if new > *out || new.is_nan() { new } else { *out })
         }

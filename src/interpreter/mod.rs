@@ -18,7 +18,6 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-pub(crate) use buffer::available_memory;
 pub use error::RunError;
 
 use crate::graph::{Folding, Graph, NodeId};

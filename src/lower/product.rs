@@ -13,7 +13,7 @@ use crate::tensor::{Broadcast, DType, broadcast_shapes, fixed_dims, to_dims};
 impl Lowering<'_> {
     pub fn gemm(&mut self, call: &Call, gemm: &Gemm) -> Option<()> {
         let transposed = |view: View, is: bool| if is { view.permuted(&[1, 0]) } else { view };
-        let a = transposed(self.real_input(call, 0)?, gemm.trans_a);
+        let a = transposed(self.real_input(call, 0).filter(|a| a.rank() == 2)?, gemm.trans_a);
         let is_bias = |shape: Vec<usize>| {
             gemm.beta == 1.0
                 && shape.last() == call.shape.last()

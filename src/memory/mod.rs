@@ -5,6 +5,7 @@ mod cost;
 mod groups;
 mod liveness;
 mod order;
+mod system;
 
 pub(crate) use arena::{Block, place_blocks};
 pub use cost::Cost;
@@ -12,3 +13,4 @@ pub(crate) use groups::{Group, Groups};
 pub use liveness::Io;
 pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, stored_bytes, usage};
 pub(crate) use order::reorder;
+pub(crate) use system::{available_memory, shortfall};

@@ -16,10 +16,7 @@ pub(crate) const NEWEST_OPSET: u32 = 29;
 /// `dtype` is that of its first input. Whatever is not understood in full is opaque.
 pub(crate) fn read_op(node: &Arc<NodeProto>, opset: u32, dtype: DType) -> (Op, Vec<(usize, Tensor)>) {
     let opaque = |reason| (Op::Opaque(Opaque { proto: node.clone(), reason }), Vec::new());
-    let name = if node.op_type() == "Upsample" && opset < 10 { "Resize" } else { node.op_type() };
-    let Some(mut op) = Op::blank(node.canonical_domain(), name).filter(|_| node.overload().is_empty()) else {
-        return opaque(None);
-    };
+    let Some(mut op) = blank(node, opset) else { return opaque(None) };
     let mut attributes = Attributes::reading(&node.attribute);
     describe(&mut op, &mut attributes, opset);
     let held = op.held_inputs(opset).iter();
@@ -32,6 +29,16 @@ pub(crate) fn read_op(node: &Arc<NodeProto>, opset: u32, dtype: DType) -> (Op, V
         Ok(_) if op.first_opset() > opset => opaque(Some(format!("opset {opset} does not have it"))),
         Ok(_) if is_training => opaque(Some("training mode is not supported".into())),
         Ok(_) => (op, held),
+    }
+}
+
+fn blank(node: &NodeProto, opset: u32) -> Option<Op> {
+    let has_channels_last = node.attribute.iter().any(|it| it.name() == "channels_last" && it.i() != 0);
+    match node.op_type() {
+        _ if !node.overload().is_empty() => None,
+        "Upsample" if opset < 10 => Op::blank(node.canonical_domain(), "Resize"),
+        name if has_channels_last => Op::blank_channels_last(node.canonical_domain(), name),
+        name => Op::blank(node.canonical_domain(), name),
     }
 }
 
@@ -217,6 +224,10 @@ fn describe(op: &mut Op, a: &mut Attributes, opset: u32) {
 
         Op::QuantizeLinear(op) | Op::DequantizeLinear(op) => quantization(op, a),
         Op::Quantized(inner) => quantized(inner, a, opset),
+        Op::ChannelsLast(inner) => {
+            a.required("channels_last", &mut true);
+            describe(inner, a, opset);
+        }
         Op::Ensemble(op) => ensemble::write(op, a),
         Op::ZipMap { labels } => ensemble::labels(labels, a),
         Op::If => ["then_branch", "else_branch"].into_iter().for_each(|name| a.ignore(name)),

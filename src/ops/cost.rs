@@ -11,7 +11,7 @@ impl Op {
         let (results, each) = match self {
             Self::Conv(_) | Self::ConvInteger(_) => (output.element_count(), per_filter()),
             Self::ConvTranspose(_) => (count(0), per_filter()),
-            Self::Gemm(_) => (count(0), output.size(1)),
+            Self::Gemm(_) => (count(0), output.shape().and_then(|shape| shape.last()?.fixed())),
             Self::MatMul | Self::MatMulInteger => {
                 (output.element_count(), inputs.get(0).and_then(|a| a.shape()?.last()?.fixed()))
             }
@@ -21,6 +21,7 @@ impl Op {
                     output,
                 );
             }
+            Self::ChannelsLast(inner) => return inner.multiply_adds(inputs, output),
             _ => return 0,
         };
         (results.unwrap_or(0) as u64).saturating_mul(each.unwrap_or(0) as u64)

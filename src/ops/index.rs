@@ -26,6 +26,8 @@ pub enum ScatterReduction {
     Max,
     /// The smaller.
     Min,
+    /// The mean of the element and all updates that land on it.
+    Mean,
 }
 
 /// The shapes of the data and the indices.

@@ -51,6 +51,10 @@ impl Op {
             Self::DequantizeLinear(op) => vec![op.dequantized_dtype(inputs)?],
             Self::DynamicQuantizeLinear => vec![DType::U8, DType::F32, DType::U8],
             Self::Quantized(inner) => vec![quantize::quantized_dtype(inner, inputs)?],
+            Self::ChannelsLast(inner) => {
+                ensure!(inner.has_channels_last_form(), "{} has no channels-last form", inner.name());
+                inner.dtypes(inputs, outputs)?
+            }
             Self::Ensemble(op) => op.dtypes(inputs)?,
             Self::If | Self::Opaque(_) => vec![DType::Unknown; outputs],
             _ => vec![first()?],
@@ -134,6 +138,7 @@ impl Op {
                 return inner
                     .shapes(&QuantizedPorts::of(inner, inputs.count()).inner_operands(inputs), outputs);
             }
+            Self::ChannelsLast(inner) => layout::channels_last(inputs, inner),
             Self::Ensemble(op) => return op.shapes(inputs),
             Self::ZipMap { labels } => ensemble::zip_map(inputs, labels),
             Self::If | Self::Opaque(_) => Err(Halt::Undetermined),

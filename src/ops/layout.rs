@@ -2,8 +2,8 @@
 
 use super::elementwise::broadcast_pair;
 use super::operands::{axis_indices, same_size};
-use super::{Halt, Inferred, Operands, UnknownName, axis_index, ensure};
-use crate::tensor::{Dim, Entry, fixed_dims, show_shape};
+use super::{Halt, Inferred, Op, Operands, UnknownName, axis_index, ensure};
+use crate::tensor::{Dim, Entry, Fact, fixed_dims, show_shape};
 
 /// How DepthToSpace and SpaceToDepth lay a block out along the channels.
 ///
@@ -105,6 +105,16 @@ pub(super) fn transpose(inputs: &Operands, perm: &[usize]) -> Inferred<Vec<Dim>>
         "{perm:?} does not permute {rank} axes"
     );
     Ok(perm.iter().map(|&axis| shape[axis].clone()).collect())
+}
+
+pub(super) fn channels_last(inputs: &Operands, inner: &Op) -> Inferred<Vec<Dim>> {
+    let mut shape = inputs.image(0, 1)?.to_vec();
+    shape[1..].rotate_right(1);
+    let (image, mut operands) = (Fact::new(inputs.dtype(0)?, shape), inputs.clone());
+    operands.0[0] = Some(&image);
+    let mut shape = inner.shapes(&operands, 1)?.swap_remove(0);
+    shape[1..].rotate_left(1);
+    Ok(shape)
 }
 
 pub(super) fn depth_to_space(inputs: &Operands, block: usize) -> Inferred<Vec<Dim>> {

@@ -6,6 +6,7 @@ use super::{Inferred, Operands, ensure};
 use crate::tensor::Dim;
 
 /// `alpha * A * B + beta * C`, for matrices `A` and `B` that may each be transposed first.
+/// From opset 29 on, `A` may also be a vector or a batch of matrices.
 ///
 /// ```
 /// let mut linear = aidge_rs::ops::Gemm::default();
@@ -34,10 +35,11 @@ impl Default for Gemm {
 impl Gemm {
     pub(super) fn shape(&self, inputs: &Operands) -> Inferred<Vec<Dim>> {
         let (a, b) = (inputs.shape(0)?, inputs.shape(1)?);
-        ensure!(a.len() == 2 && b.len() == 2, "it multiplies matrices, not {} axes by {}", a.len(), b.len());
-        let (rows, depth) = (usize::from(self.trans_a), usize::from(self.trans_b));
-        same_size(&a[1 - rows], &b[depth], "the inner sizes")?;
-        let shape = [a[rows].clone(), b[1 - depth].clone()];
+        ensure!(!a.is_empty() && b.len() == 2, "it cannot multiply {} axes by {}", a.len(), b.len());
+        let (mut shape, b_depth) = (a.to_vec(), usize::from(self.trans_b));
+        let a_depth = shape.remove(a.len().saturating_sub(1 + usize::from(self.trans_a)));
+        same_size(&a_depth, &b[b_depth], "the inner sizes")?;
+        shape.push(b[1 - b_depth].clone());
         broadcast_into(&shape, inputs.get(2).and_then(|c| c.shape()).unwrap_or_default(), "addend")
     }
 }

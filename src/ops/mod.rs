@@ -228,6 +228,10 @@ pub enum Op {
     /// QLinearConv, QLinearMatMul, and onnxruntime's QGemm, QLinearAdd and their like.
     #[strum(disabled)]
     Quantized(Box<Op>),
+    /// The inner operator with the channels as the last axis of its first input and of its result:
+    /// onnxruntime's 8-bit convolution and pooling with `channels_last`.
+    #[strum(disabled)]
+    ChannelsLast(Box<Op>),
 
     #[strum(disabled)]
     Ensemble(Ensemble),

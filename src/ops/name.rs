@@ -1,7 +1,7 @@
 //! Operators' ONNX names and domains.
 
 use super::ensemble::ML_DOMAIN;
-use super::{Op, Reduce};
+use super::{Op, Quantization, Reduce};
 
 /// A name that no operator or attribute value has.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +42,7 @@ impl Op {
             Self::Variadic(op) => op.into(),
             Self::Reduce(op) => op.kind.into(),
             Self::Quantized(inner) => inner.quantized_form().map_or("Quantized", |(_, name)| name),
+            Self::ChannelsLast(inner) => inner.name(),
             Self::Ensemble(op) => op.name(),
             Self::Opaque(op) => op.name(),
             other => other.into(),
@@ -52,6 +53,8 @@ impl Op {
     pub fn domain(&self) -> &str {
         match self {
             Self::Quantized(inner) => inner.quantized_form().map_or("", |(domain, _)| domain),
+            Self::QuantizeLinear(op) | Self::DequantizeLinear(op) if op.is_microsoft => MICROSOFT,
+            Self::ChannelsLast(_) => MICROSOFT,
             Self::Ensemble(_) | Self::ZipMap { .. } => ML_DOMAIN,
             Self::Opaque(op) => op.domain(),
             _ => "",
@@ -63,12 +66,29 @@ impl Op {
         if let Some((inner, ..)) = QUANTIZED.iter().find(|form| (form.1, form.2) == (domain, name)) {
             return Some(Self::Quantized(Box::new(Self::blank("", inner)?)));
         }
+        let microsoft = Quantization { is_microsoft: true, ..Quantization::default() };
+        match (domain, name) {
+            (MICROSOFT, "QuantizeLinear") => return Some(Self::QuantizeLinear(microsoft)),
+            (MICROSOFT, "DequantizeLinear") => return Some(Self::DequantizeLinear(microsoft)),
+            _ => {}
+        }
         let op = (name.parse().map(Self::Unary))
             .or_else(|_| name.parse().map(Self::Binary))
             .or_else(|_| name.parse().map(Self::Variadic))
             .or_else(|_| name.parse().map(|kind| Self::Reduce(Reduce::new(kind))))
             .or_else(|_| name.parse());
         op.ok().filter(|op| op.domain() == domain)
+    }
+
+    /// As [`blank`](Self::blank), for a node that has its channels last.
+    pub(crate) fn blank_channels_last(domain: &str, name: &str) -> Option<Self> {
+        let inner = Self::blank(domain, name).or_else(|| Self::blank("", name))?;
+        (domain == MICROSOFT && inner.has_channels_last_form()).then(|| Self::ChannelsLast(Box::new(inner)))
+    }
+
+    pub(super) fn has_channels_last_form(&self) -> bool {
+        matches!(self, Self::Quantized(_))
+            && matches!(self.unquantized(), Self::Conv(_) | Self::AveragePool(_) | Self::GlobalAveragePool)
     }
 
     pub(super) fn quantized_form(&self) -> Option<(&'static str, &'static str)> {

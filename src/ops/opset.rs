@@ -37,15 +37,15 @@ impl Op {
     /// Whether `opset` can express this operator on these inputs.
     pub(crate) fn is_in_opset(&self, opset: u32, inputs: &Operands) -> bool {
         let has = |port| inputs.get(port).is_some();
+        let rank = inputs.get(0).and_then(|fact| fact.rank());
         let is_holdable =
             |&(port, ..): &HeldInput| inputs.get(port).is_none_or(|fact| fact.constant().is_some());
         let suits = match self {
             Self::Slice => opset >= 10 || !has(4),
             Self::Pad { .. } => opset >= 18 || !has(3),
             Self::Resize(_) => opset >= 11 || !has(3),
-            Self::Gemm(_) => opset >= 11 || has(2),
+            Self::Gemm(_) => (opset >= 11 || has(2)) && (opset >= 29 || rank.is_none_or(|rank| rank == 2)),
             &Self::Softmax { axis, flatten } | &Self::LogSoftmax { axis, flatten } => {
-                let rank = inputs.get(0).and_then(|fact| fact.rank());
                 flatten == (opset < 13) || axis == -1 || rank.is_some_and(|rank| axis + 1 == rank as i64)
             }
             _ => true,
@@ -57,6 +57,7 @@ impl Op {
     pub(crate) fn first_opset(&self) -> u32 {
         use ScatterReduction as Scatter;
         match self {
+            _ if !self.domain().is_empty() => 7,
             Self::Unary(op) => match op {
                 Unary::Erf | Unary::IsNaN | Unary::Sign => 9,
                 Unary::IsInf { .. } => 10,
@@ -77,16 +78,17 @@ impl Op {
                 Scatter::None => 11,
                 Scatter::Add | Scatter::Mul => 16,
                 Scatter::Max | Scatter::Min => 18,
+                Scatter::Mean => 29,
             },
             Self::Reduce(Reduce { noop_with_empty_axes: true, kind: Reduction::Sum, .. }) => 13,
             Self::Reduce(Reduce { noop_with_empty_axes: true, .. }) => 18,
             Self::Expand => 8,
             Self::Where | Self::NonZero | Self::ConstantOfShape { .. } => 9,
-            Self::ConvInteger(_)
-            | Self::MatMulInteger
-            | Self::QuantizeLinear(_)
-            | Self::DequantizeLinear(_) => 10,
-            Self::Quantized(_) if self.domain().is_empty() => 10,
+            Self::QuantizeLinear(op) | Self::DequantizeLinear(op) => op.first_opset(),
+            Self::ConvInteger(_) | Self::MatMulInteger | Self::Quantized(_) => 10,
+            Self::MaxPool(pool) if pool.column_major => 8,
+            Self::ArgMax(op) | Self::ArgMin(op) if op.select_last => 12,
+            Self::TopK { largest, sorted, .. } if !(*largest && *sorted) => 11,
             Self::GatherND { batch_dims: 1.. } => 12,
             Self::CumSum { .. } | Self::GatherElements { .. } | Self::GatherND { .. } | Self::Range => 11,
             Self::DynamicQuantizeLinear | Self::DepthToSpace { order: BlockOrder::Crd, .. } => 11,

@@ -20,15 +20,25 @@ pub struct Quantization {
     pub block_size: usize,
     /// The type of the result, where the inputs do not decide it.
     pub output_dtype: Option<DType>,
+    /// Whether it is onnxruntime's operator of the same name, which has 16-bit integers in every opset.
+    pub(crate) is_microsoft: bool,
 }
 
 impl Default for Quantization {
     fn default() -> Self {
-        Self { axis: 1, block_size: 0, output_dtype: None }
+        Self { axis: 1, block_size: 0, output_dtype: None, is_microsoft: false }
     }
 }
 
 impl Quantization {
+    pub(super) fn first_opset(&self) -> u32 {
+        match self {
+            _ if self.block_size != 0 || self.output_dtype.is_some() => 21,
+            _ if self.axis != 1 => 13,
+            _ => 10,
+        }
+    }
+
     pub(super) fn quantized_dtype(&self, inputs: &Operands) -> DType {
         inputs.get(2).map(|zero| zero.dtype).or(self.output_dtype).unwrap_or(DType::U8)
     }

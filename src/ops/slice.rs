@@ -117,9 +117,12 @@ pub(super) fn slice(inputs: &Operands) -> Inferred<Vec<Dim>> {
     let mut shape = inputs.shape(0)?.to_vec();
     match slice_bounds(inputs) {
         Ok(bounds) => {
-            for bounds in bounds.iter().filter(|bounds| !bounds.takes_all()) {
-                let size = &mut shape[bounds.axis];
-                *size = size.fixed().map_or(Dim::Unknown, |size| bounds.span(size).count.into());
+            for bounds in bounds {
+                shape[bounds.axis] = match shape[bounds.axis].fixed() {
+                    Some(size) => bounds.span(size).count.into(),
+                    None if bounds.takes_all() => continue,
+                    None => Dim::Unknown,
+                };
             }
         }
         Err(Halt::Undetermined) => {

@@ -1,7 +1,8 @@
 //! One evaluation of an operator: its validated inputs, and the types and shapes of its results.
 
 use super::{EvalError, Evaluated};
-use crate::ops::{Halt, Operands, axis_index};
+use crate::memory::shortfall;
+use crate::ops::{Halt, Op, Operands, axis_index};
 use crate::tensor::{DType, Fact, Tensor};
 
 pub(super) struct Call<'a> {
@@ -12,10 +13,7 @@ pub(super) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(inputs: &'a [Option<&'a Tensor>], operands: Operands<'a>, facts: &[Fact]) -> Evaluated<Self> {
-        let result = |fact: &Fact| {
-            ensure_room(fact)?;
-            Ok((fact.dtype, fact.fixed_shape().ok_or(Halt::Undetermined)?))
-        };
+        let result = |fact: &Fact| Ok((fact.dtype, fact.fixed_shape().ok_or(Halt::Undetermined)?));
         Ok(Self { inputs, operands, results: facts.iter().map(result).collect::<Evaluated<_>>()? })
     }
 
@@ -51,6 +49,13 @@ impl<'a> Call<'a> {
         Ok(Tensor::from_bytes(self.dtype(), self.shape().to_vec(), bytes.into())?)
     }
 
+    /// Tiny operands can ask for a vast result, and running out of memory would end the process.
+    pub fn ensure_room(&self, op: &Op) -> Evaluated<()> {
+        let needed = self.len() * (self.dtype().bytes_for(1) + working_bytes(op))
+            + self.shape().iter().sum::<usize>() * bytes_per_position(op);
+        shortfall(needed).map_or(Ok(()), |available| Err(EvalError::TooLarge { needed, available }))
+    }
+
     /// The results, if all are empty; so no operator with one result has to think of that case.
     pub fn empty_results(&self) -> Option<Evaluated<Vec<Tensor>>> {
         let empty = |(dtype, shape): &(DType, Vec<usize>)| match dtype {
@@ -66,12 +71,21 @@ pub(super) fn required<'a>(inputs: &[Option<&'a Tensor>], port: usize) -> Evalua
     inputs.get(port).copied().flatten().ok_or_else(|| EvalError::Invalid(format!("input {port} is missing")))
 }
 
-/// A failed allocation aborts the process, so a large one is first tried in a way that can fail.
-fn ensure_room(result: &Fact) -> Evaluated<()> {
-    let bytes = result.bytes().unwrap_or(0);
-    let mut trial = Vec::<u8>::new();
-    if bytes > 1 << 28 && std::hint::black_box(&mut trial).try_reserve_exact(bytes).is_err() {
-        return Err(EvalError::Invalid(format!("its result, {result}, does not fit in memory")));
+/// What `op` holds beside each element of its result, which it computes all at once in a wider type.
+fn working_bytes(op: &Op) -> usize {
+    match op {
+        Op::MaxPool(_) => 24,
+        Op::Range | Op::Resize(_) | Op::AveragePool(_) => 16,
+        Op::Conv(_) | Op::ConvTranspose(_) => 8,
+        _ => 0,
     }
-    Ok(())
+}
+
+/// What `op` holds for each position along each axis of its result, to say where that reads from.
+fn bytes_per_position(op: &Op) -> usize {
+    match op {
+        Op::Resize(_) => 128,
+        Op::Pad { .. } => 16,
+        _ => 0,
+    }
 }

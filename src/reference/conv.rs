@@ -42,9 +42,14 @@ type Visitor<'a> = dyn FnMut(f64, [usize; 2], &[Row]) + 'a;
 fn for_each_product(call: &Call, sliding: &Sliding, groups: usize, visit: &mut Visitor) -> Evaluated<()> {
     let weight = call.input(1)?;
     let (weights, filters, depth) = (load::<f64>(weight), weight.shape()[0], weight.shape()[1]);
-    let (taps, (image_area, window_area)) = (sliding.taps(), sliding.areas());
-    for tap in 0..taps {
-        let rows = sliding.rows(tap);
+    if weights.is_empty() {
+        return Ok(());
+    }
+    let (kernel, (image_area, window_area)) = (&weight.shape()[2..], sliding.areas());
+    let taps: usize = kernel.iter().product();
+    for tap in sliding.taps() {
+        let rows = sliding.rows(&tap);
+        let tap = kernel.iter().zip(tap).fold(0, |outer, (size, at)| outer * size + at);
         for plane in 0..call.shape()[0] * filters {
             let group = plane / (filters / groups);
             for channel in 0..depth {

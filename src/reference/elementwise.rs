@@ -96,10 +96,14 @@ fn binary_function<T: Number>(op: Binary, power: fn([T; 2]) -> T) -> fn([T; 2]) 
     }
 }
 
-/// The remainder with the sign of the divisor.
+/// The remainder with the sign of the divisor, even where it is zero.
 fn floored_remainder<T: Number>([dividend, divisor]: [T; 2]) -> T {
     let (rest, zero) = (dividend.remainder(divisor), T::zero());
-    if rest != zero && (rest < zero) != (divisor < zero) { rest.plus(divisor) } else { rest }
+    match rest {
+        _ if rest == zero => zero.over(divisor),
+        _ if (rest < zero) != (divisor < zero) => rest.plus(divisor),
+        _ => rest,
+    }
 }
 
 fn integer_power([base, exponent]: [i128; 2]) -> i128 {

@@ -76,7 +76,7 @@ impl Targets {
 fn scatter<T: Number>(targets: &Targets, call: &Call, reduction: ScatterReduction) -> Evaluated {
     let combine: fn(T, T) -> T = match reduction {
         ScatterReduction::None => |_, update| update,
-        ScatterReduction::Add => T::plus,
+        ScatterReduction::Add | ScatterReduction::Mean => T::plus,
         ScatterReduction::Mul => T::times,
         ScatterReduction::Max => T::larger,
         ScatterReduction::Min => T::smaller,
@@ -85,6 +85,14 @@ fn scatter<T: Number>(targets: &Targets, call: &Call, reduction: ScatterReductio
     for (&offset, updates) in targets.offsets.iter().zip(updates.chunks_exact(targets.run)) {
         for (element, &update) in data[offset..].iter_mut().zip(updates) {
             *element = combine(*element, update);
+        }
+    }
+    if reduction == ScatterReduction::Mean {
+        let mut offsets = targets.offsets.clone();
+        offsets.sort_unstable();
+        for same in offsets.chunk_by(usize::eq) {
+            let count = T::of(same.len() + 1);
+            data[same[0]..][..targets.run].iter_mut().for_each(|sum| *sum = sum.over_floored(count));
         }
     }
     store(call.dtype(), call.shape(), &data)

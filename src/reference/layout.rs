@@ -1,14 +1,14 @@
 //! Operators that cut, join, pad, repeat or rearrange.
 
 use super::copy::{Walk, copy, transposed};
-use super::{Call, Evaluated};
-use crate::ops::{BlockOrder, PadMode, Span, pad_amounts, slice_bounds};
+use super::{Call, Evaluated, apply};
+use crate::ops::{BlockOrder, Op, PadMode, Span, pad_amounts, slice_bounds};
 use crate::tensor::Tensor;
 
 pub(super) fn slice(call: &Call) -> Evaluated {
     let data = call.input(0)?;
     let (shape, mut walks) = (data.shape(), Walk::whole(data.shape()));
-    for bounds in slice_bounds(&call.operands)?.iter().filter(|bounds| !bounds.takes_all()) {
+    for bounds in slice_bounds(&call.operands)? {
         walks[bounds.axis] = Walk::span(shape, bounds.axis, bounds.span(shape[bounds.axis]));
     }
     copy(data, &walks, None, call.shape())
@@ -82,6 +82,16 @@ pub(super) fn space_to_depth(call: &Call, block: usize, order: BlockOrder) -> Ev
 
 fn shuffle(call: &Call, blocked: [usize; 6], perm: [usize; 6]) -> Evaluated {
     Ok(transposed(&call.input(0)?.reshaped(blocked.into())?, &perm)?.reshaped(call.shape().to_vec())?)
+}
+
+pub(super) fn channels_last(call: &Call, inner: &Op) -> Evaluated {
+    let (mut there, mut back) =
+        (Vec::from_iter(0..call.shape().len()), Vec::from_iter(0..call.shape().len()));
+    there[1..].rotate_right(1);
+    back[1..].rotate_left(1);
+    let (image, mut inputs) = (transposed(call.input(0)?, &there)?, call.inputs.to_vec());
+    inputs[0] = Some(&image);
+    transposed(&apply(inner, &inputs)?, &back)
 }
 
 pub(super) fn triangle(call: &Call, upper: bool) -> Evaluated {

@@ -43,6 +43,8 @@ pub(crate) enum EvalError {
     Unsupported(String),
     #[error("{0}")]
     Invalid(String),
+    #[error("its result takes {needed} bytes to compute, but {available} are free")]
+    TooLarge { needed: usize, available: usize },
 }
 
 impl From<Halt> for EvalError {
@@ -72,7 +74,8 @@ pub(crate) fn evaluate(op: &Op, inputs: &[Option<&Tensor>], outputs: usize) -> E
         return Ok(vec![index::non_zero(call::required(inputs, 0)?)?]);
     }
     let call = Call::new(inputs, operands, &results)?;
-    let mut results = call.empty_results().unwrap_or_else(|| all_results(op, &call))?;
+    let compute = || call.ensure_room(op).and_then(|()| all_results(op, &call));
+    let mut results = call.empty_results().unwrap_or_else(compute)?;
     results.truncate(outputs);
     Ok(results)
 }
@@ -160,6 +163,7 @@ fn only_result(op: &Op, call: &Call) -> Evaluated {
         Op::QuantizeLinear(op) => quantize::quantize(call, op),
         Op::DequantizeLinear(op) => quantize::dequantize(call, op),
         Op::Quantized(inner) => quantize::between_bytes(call, inner),
+        Op::ChannelsLast(inner) => layout::channels_last(call, inner),
         _ => Err(EvalError::Unsupported(op.name().into())),
     }
 }

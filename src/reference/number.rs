@@ -20,6 +20,8 @@ pub(super) trait Number: Copy + PartialOrd + From<bool> + From<u8> {
     fn times(self, other: Self) -> Self;
     /// An integer quotient rounds toward zero, and is zero for a divisor of zero.
     fn over(self, divisor: Self) -> Self;
+    /// An integer quotient rounds down. `count` must be positive.
+    fn over_floored(self, count: Self) -> Self;
     /// With the sign of `self`.
     fn remainder(self, divisor: Self) -> Self;
     fn of(count: usize) -> Self;
@@ -130,6 +132,10 @@ impl Number for f64 {
         self / divisor
     }
 
+    fn over_floored(self, count: Self) -> Self {
+        self / count
+    }
+
     fn remainder(self, divisor: Self) -> Self {
         self % divisor
     }
@@ -160,6 +166,10 @@ impl Number for i128 {
 
     fn over(self, divisor: Self) -> Self {
         self.checked_div(divisor).unwrap_or(0)
+    }
+
+    fn over_floored(self, count: Self) -> Self {
+        self.div_euclid(count)
     }
 
     fn remainder(self, divisor: Self) -> Self {

@@ -1,7 +1,7 @@
 //! Pooling.
 
 use super::number::{Number, load, store};
-use super::window::Sliding;
+use super::window::{Sliding, taps_within};
 use super::{Call, Evaluated};
 use crate::ops::{Pool, Sweep};
 use crate::tensor::Tensor;
@@ -11,8 +11,8 @@ fn for_each_pair(call: &Call, op: &Pool, mut visit: impl FnMut(usize, usize)) ->
     let (shape, sweeps) = (call.input(0)?.shape(), op.sweeps(&call.operands)?);
     let sliding = Sliding { sweeps: &sweeps, image: &shape[2..], windows: &call.shape()[2..] };
     let (image_area, window_area) = sliding.areas();
-    for tap in 0..sliding.taps() {
-        let rows = sliding.rows(tap);
+    for tap in sliding.taps() {
+        let rows = sliding.rows(&tap);
         for plane in 0..shape[0] * shape[1] {
             let pairs = rows.iter().flat_map(|row| row.pairs());
             pairs.for_each(|(to, from)| visit(plane * window_area + to, plane * image_area + from));
@@ -67,6 +67,5 @@ pub(super) fn average(call: &Call, op: &Pool) -> Evaluated {
 fn counted(sweep: &Sweep, window: usize, size: usize, with_padding: bool) -> f64 {
     let end = sweep.before + size;
     let counting = if with_padding { 0..end + sweep.after } else { sweep.before..end };
-    let positions = (0..sweep.kernel).map(|tap| window * sweep.stride + tap * sweep.dilation);
-    positions.filter(|position| counting.contains(position)).count() as f64
+    taps_within(sweep, window, counting).len() as f64
 }

@@ -1,5 +1,9 @@
 //! Which elements a sliding window pairs up: shared by convolution, its transpose and pooling.
 
+use std::ops::Range;
+
+use ndarray::{Dimension, IxDyn};
+
 use crate::ops::Sweep;
 
 /// The spatial axes of a window that slides over an image. There is at least one.
@@ -27,10 +31,29 @@ impl Row {
     }
 }
 
+/// The taps of a window that lie within `positions`, which count from the start of the padding.
+pub(super) fn taps_within(sweep: &Sweep, window: usize, positions: Range<usize>) -> Range<usize> {
+    let before =
+        |end: usize| end.saturating_sub(window * sweep.stride).div_ceil(sweep.dilation).min(sweep.kernel);
+    before(positions.start)..before(positions.end)
+}
+
 impl Sliding<'_> {
-    /// The number of elements in the kernel.
-    pub fn taps(&self) -> usize {
-        self.sweeps.iter().fold(1, |taps, sweep| sweep.kernel.saturating_mul(taps))
+    /// In row-major order, the taps that lie on the image in some window. A pool's kernel can have vastly more.
+    pub fn taps(&self) -> impl Iterator<Item = Vec<usize>> {
+        let along: Vec<_> = (0..self.sweeps.len()).map(|axis| self.taps_along(axis)).collect();
+        let counts: Vec<_> = along.iter().map(Vec::len).collect();
+        let tap = move |index: IxDyn| along.iter().zip(index.slice()).map(|(taps, &k)| taps[k]).collect();
+        ndarray::indices(counts).into_iter().map(tap)
+    }
+
+    fn taps_along(&self, axis: usize) -> Vec<usize> {
+        let (sweep, mut taps) = (&self.sweeps[axis], Vec::new());
+        for window in (0..self.windows[axis]).rev() {
+            let inside = taps_within(sweep, window, sweep.before..sweep.before + self.image[axis]);
+            taps.extend(inside.start.max(taps.last().map_or(0, |last| last + 1))..inside.end);
+        }
+        taps
     }
 
     /// The number of elements in one channel of the image, and the number of windows over it.
@@ -38,17 +61,14 @@ impl Sliding<'_> {
         (self.image.iter().product(), self.windows.iter().product())
     }
 
-    /// Every window whose `tap`, in row-major order, lies on the image rather than on padding.
-    pub fn rows(&self, mut tap: usize) -> Vec<Row> {
+    /// Every window whose `tap` lies on the image rather than on padding.
+    pub fn rows(&self, tap: &[usize]) -> Vec<Row> {
         let (mut rows, mut window_step, mut element_step) = (Vec::new(), 1, 1);
         for (axis, sweep) in self.sweeps.iter().enumerate().rev() {
-            let reach = tap % sweep.kernel * sweep.dilation;
+            let reach = tap[axis] * sweep.dilation;
             let first = sweep.before.saturating_sub(reach).div_ceil(sweep.stride);
             let end = (self.image[axis] + sweep.before).saturating_sub(reach).div_ceil(sweep.stride);
             let inside = first..end.min(self.windows[axis]);
-            if inside.is_empty() {
-                return Vec::new();
-            }
             let element = |window: usize| window * sweep.stride + reach - sweep.before;
             let shifted = |row: &Row, window: usize| Row {
                 window: row.window + window * window_step,
@@ -65,7 +85,6 @@ impl Sliding<'_> {
             } else {
                 inside.flat_map(|window| rows.iter().map(move |row| shifted(row, window))).collect()
             };
-            tap /= sweep.kernel;
             (window_step, element_step) = (window_step * self.windows[axis], element_step * self.image[axis]);
         }
         rows

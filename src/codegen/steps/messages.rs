@@ -59,5 +59,6 @@ fn reduction(passing: &Passing) -> &'static str {
         ScatterReduction::Mul => "out[i] * m",
         ScatterReduction::Max => "maximum(out[i], m)",
         ScatterReduction::Min => "minimum(out[i], m)",
+        ScatterReduction::Mean => unreachable!("a mean is not a scatter along edges"),
     }
 }

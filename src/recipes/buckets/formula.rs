@@ -158,7 +158,10 @@ fn per_edge_inputs(graph: &Graph, id: NodeId, axis: usize) -> Option<Vec<Option<
             return node.inputs().map(|part| shape(part).map(|_| Some((part, axis)))).collect();
         }
         Op::Gemm(gemm) => {
-            axis == 0 && !gemm.trans_a && operands.get(2).is_none_or(|bias| bias.rank() < Some(2))
+            axis == 0
+                && first.len() > 1
+                && !gemm.trans_a
+                && operands.get(2).is_none_or(|bias| bias.rank() < Some(2))
         }
         Op::MatMul => axis + 1 < first.len() && matches!(operands.get(1)?.rank()?, 1 | 2),
         Op::BatchNormalization { .. } => axis == 0,

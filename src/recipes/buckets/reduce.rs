@@ -32,6 +32,7 @@ impl Scatter<'_> {
         let (kind, combine, neutral) = match reduction {
             _ if self.destinations.is_empty() => return Ok(initial),
             ScatterReduction::None => return self.overwritten(builder, nodes),
+            ScatterReduction::Mean => return Err(Skip::NoMatch),
             ScatterReduction::Add => (Reduction::Sum, Op::from(Binary::Add), 0.0),
             ScatterReduction::Mul => (Reduction::Prod, Binary::Mul.into(), 1.0),
             ScatterReduction::Max => (Reduction::Max, Variadic::Max.into(), f64::NEG_INFINITY),

@@ -97,7 +97,7 @@ impl Cut {
         let (turn_a, turn_b) =
             if let Op::Gemm(gemm) = graph[node].op() { (gemm.trans_a, gemm.trans_b) } else { (false, false) };
         // Each matrix's own axis and the one that is summed over; a vector has only the latter.
-        let (rows, a_depth) = if turn_a { (Some(1), 0) } else { (a.checked_sub(2), a - 1) };
+        let (rows, a_depth) = if turn_a && a > 1 { (Some(a - 1), a - 2) } else { (a.checked_sub(2), a - 1) };
         let (columns, b_depth) =
             if turn_b { (Some(0), 1) } else { ((b > 1).then(|| b - 1), b.saturating_sub(2)) };
         let (axes, from_end) = match along {

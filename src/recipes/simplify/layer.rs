@@ -53,10 +53,9 @@ impl<'g> Layer<'g> {
         let (rank, axis, channels) = match (op, weight.shape()) {
             (Conv(_), all @ [filters, ..]) => (all.len(), 1, *filters),
             (ConvTranspose(op), all @ [_, filters, ..]) => (all.len(), 1, filters * op.conv.groups),
-            (Gemm(op), [rows, columns]) => (2, 1, *if op.trans_b { rows } else { columns }),
-            (MatMul, [_, columns]) => {
+            (Gemm(_) | MatMul, [rows, columns]) => {
                 let rank = shape(graph, value)?.len();
-                (rank, rank - 1, *columns)
+                (rank, rank - 1, *if matches!(op, Gemm(op) if op.trans_b) { rows } else { columns })
             }
             (BatchNormalization { .. }, [channels]) => (shape(graph, value)?.len(), 1, *channels),
             _ => return Err(Skip::declined("the weight is not a matrix")),
