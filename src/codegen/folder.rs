@@ -1,173 +1,81 @@
-//! The files of an export, and how they replace those of the last one.
+//! How the files of an export replace those of the last one, and no others.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::elf::write_object;
-use super::{Sources, Weights};
 use crate::files::Staged;
 
-/// Starts every text file, and tells a later export that the Makefile is not the user's.
-const BANNER: &str = "Written by aidge-rs export.";
-
-/// `recipe.json`, as Treelite defines it.
-#[derive(Default, Serialize, Deserialize)]
-struct Recipe {
-    target: String,
-    sources: Vec<Source>,
-    extra: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Source {
-    name: String,
-    /// In lines.
-    length: usize,
-}
+/// In the first line of each file that can have a comment. It tells a later export that the file is not the user's.
+pub(super) const BANNER: &str = "Written by aidge-rs export, which replaces this file.";
 
 /// The file that could not be written, and why.
 pub(crate) type WriteFailure = (PathBuf, io::Error);
 
-/// Files that wait until all of them are complete.
-struct Pending<'a> {
-    folder: &'a Path,
-    files: Vec<(PathBuf, Staged)>,
+pub(super) type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
+/// New files wait here until all of them are complete.
+pub(super) struct Folder<'a> {
+    path: &'a Path,
+    /// The names of the files that have the banner.
+    earlier: Vec<String>,
+    staged: Vec<(PathBuf, Staged)>,
 }
 
-type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
-
-impl Pending<'_> {
-    /// Returns the number of lines.
-    fn add(&mut self, name: &str, fill: Fill) -> Result<usize, WriteFailure> {
-        let (path, mut lines) = (self.folder.join(name), 0);
-        let file = Staged::write(&path, |file| fill(&mut LineCounter { file, lines: &mut lines }));
-        self.files.push((path.clone(), file.map_err(|error| (path, error))?));
-        Ok(lines)
+impl<'a> Folder<'a> {
+    pub fn open(path: &'a Path) -> Result<Self, WriteFailure> {
+        let entries = fs::create_dir_all(path).and_then(|()| fs::read_dir(path));
+        let entries = entries.map_err(|error| (path.into(), error))?.flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let earlier = names.filter(|name| has_banner(&path.join(name))).collect();
+        Ok(Self { path, earlier, staged: Vec::new() })
     }
 
-    fn add_c(&mut self, name: &str, fill: Fill) -> Result<usize, WriteFailure> {
-        self.add(name, &|out| writeln!(out, "/* {BANNER} */").and_then(|()| fill(out)))
-    }
-}
-
-struct LineCounter<'a> {
-    file: &'a mut dyn Write,
-    lines: &'a mut usize,
-}
-
-impl Write for LineCounter<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes)?;
-        *self.lines += bytes[..written].iter().filter(|&&byte| byte == b'\n').count();
-        Ok(written)
+    pub fn earlier_files(&self) -> &[String] {
+        &self.earlier
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+    /// Adds a file that starts with the banner.
+    pub fn add_marked(&mut self, name: &str, fill: Fill) -> Result<(), WriteFailure> {
+        self.add(name, has_banner(&self.path.join(name)), fill)
     }
-}
 
-impl Sources {
-    /// Returns the paths of the files.
-    pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>, WriteFailure> {
-        let name = &self.interface.name;
-        check_makefile(&folder.join("Makefile"))?;
-        for folder in [folder.into(), folder.join("test")] {
-            fs::create_dir_all(&folder).map_err(|error| (folder, error))?;
-        }
-        let mut pending = Pending { folder, files: Vec::new() };
-        let mut recipe = Recipe { target: name.clone(), ..Recipe::default() };
-        pending.add_c(&format!("{name}.h"), &|out| self.write_header(out))?;
-        pending.add_c(&format!("{name}_private.h"), &|out| self.write_private_header(out))?;
-        for (number, unit) in self.split().iter().enumerate() {
-            let name = if number == 0 { name.clone() } else { format!("{name}_unit_{number}") };
-            let length =
-                pending.add_c(&format!("{name}.c"), &|out| self.write_unit(out, unit, number == 0))?;
-            recipe.sources.push(Source { name, length });
-        }
-        if let (Weights::Elf(target), [block]) = (self.weights, &self.weight_blocks()[..]) {
-            recipe.extra.push(format!("{name}_arrays.o"));
-            pending.add(&recipe.extra[0], &|out| write_object(out, name, block, target))?;
-        }
-        pending.add_c(&format!("test/{name}_test.c"), &|out| self.write_self_test(out))?;
-        pending.add("Makefile", &|out| recipe.write_makefile(out))?;
-        pending.add("recipe.json", &|out| writeln!(out, "{}", serde_json::to_string_pretty(&recipe)?))?;
+    /// Adds a file whose format has no room for the banner. An old one counts as an export's if it lies among them.
+    pub fn add_unmarked(&mut self, name: &str, fill: Fill) -> Result<(), WriteFailure> {
+        self.add(name, !self.earlier.is_empty(), fill)
+    }
 
-        let stale = recipe.stale_files(folder);
+    fn add(&mut self, name: &str, may_replace: bool, fill: Fill) -> Result<(), WriteFailure> {
+        let path = self.path.join(name);
+        let staged = if path.exists() && !may_replace {
+            Err(io::Error::other("it is not from an earlier export; move it, or choose another folder"))
+        } else {
+            fs::create_dir_all(path.parent().unwrap_or(self.path))
+                .and_then(|()| Staged::write(&path, |file| fill(file)))
+        };
+        self.staged.push((path.clone(), staged.map_err(|error| (path, error))?));
+        Ok(())
+    }
+
+    /// Puts the new files in place, removes the `stale` ones that exist, and returns the paths of the new.
+    pub fn commit(self, stale: &[String]) -> Result<Vec<PathBuf>, WriteFailure> {
         let mut paths = Vec::new();
-        for (path, file) in pending.files {
+        for (path, file) in self.staged {
             file.commit().map_err(|error| (path.clone(), error))?;
             paths.push(path);
         }
-        stale.into_iter().try_for_each(|path| fs::remove_file(&path).map_err(|error| (path, error)))?;
+        for path in stale.iter().map(|name| self.path.join(name)).filter(|path| path.is_file()) {
+            fs::remove_file(&path).map_err(|error| (path, error))?;
+        }
         Ok(paths)
     }
 }
 
-fn check_makefile(path: &Path) -> Result<(), WriteFailure> {
-    match fs::read(path) {
-        Ok(text) if !String::from_utf8_lossy(&text).contains(BANNER) => Err((
-            path.into(),
-            io::Error::other("it is not from an earlier export; choose a folder of its own"),
-        )),
-        _ => Ok(()),
-    }
-}
-
-impl Recipe {
-    fn files(&self) -> impl Iterator<Item = String> {
-        let built =
-            self.sources.iter().flat_map(|source| ["c", "o"].map(|end| format!("{}.{end}", source.name)));
-        built.chain(self.extra.iter().cloned())
-    }
-
-    /// What the last export of this name had and this one has not. A build of `*.c` would trip over it.
-    fn stale_files(&self, folder: &Path) -> Vec<PathBuf> {
-        let old =
-            fs::read(folder.join("recipe.json")).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        let (old, kept): (Self, Vec<_>) = (old.unwrap_or_default(), self.files().collect());
-        let is_ours = |file: &String| {
-            let rest = file.strip_prefix(&self.target).unwrap_or_default();
-            (rest.starts_with("_unit_") || rest == "_arrays.o") && !rest.contains(['/', '\\'])
-        };
-        let stale = old.files().filter(|file| is_ours(file) && !kept.contains(file));
-        stale.map(|file| folder.join(file)).filter(|path| path.is_file()).collect()
-    }
-
-    fn write_makefile(&self, out: &mut dyn Write) -> io::Result<()> {
-        let objects: String = self.sources.iter().map(|source| format!(" {}.o", source.name)).collect();
-        let (name, ready) = (&self.target, String::from_iter(self.extra.iter().flat_map(|file| [" ", file])));
-        write!(
-            out,
-            "\
-# {BANNER}
-#   make        builds lib{name}.a
-#   make test   compares it with the interpreter's results
-# For another machine set CC, AR, CFLAGS and LDFLAGS, and RUN to the command that runs a program there.
-CFLAGS ?= -O3 -Wall -Wextra
-OBJECTS ={objects}
-
-lib{name}.a: $(OBJECTS){ready}
-\trm -f $@
-\t$(AR) rcs $@ $^
-
-$(OBJECTS): %.o: %.c {name}.h {name}_private.h
-\t$(CC) -std=c11 $(CPPFLAGS) $(CFLAGS) -c $< -o $@
-
-test/{name}_test: test/{name}_test.c lib{name}.a
-\t$(CC) -std=c11 $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lm -o $@
-
-test: test/{name}_test
-\t$(RUN) ./$<
-
-clean:
-\trm -f $(OBJECTS) lib{name}.a test/{name}_test
-
-.PHONY: test clean
-"
-        )
-    }
+fn has_banner(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && File::open(path)
+            .and_then(|file| file.take(2 * BANNER.len() as u64).read_to_end(&mut start))
+            .is_ok()
+        && String::from_utf8_lossy(&start).contains(BANNER)
 }

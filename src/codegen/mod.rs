@@ -7,10 +7,12 @@
 mod assembly;
 mod constants;
 mod elf;
+mod files;
 mod folder;
 mod header;
 mod interface;
 mod library;
+mod recipe;
 mod runner;
 mod self_test;
 mod steps;

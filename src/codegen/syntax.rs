@@ -44,13 +44,32 @@ pub(super) fn braces(members: impl IntoIterator<Item = impl Display>) -> String 
     format!("{{{}}}", members.join(", "))
 }
 
-/// [`braces`] for members of several types.
+/// [`braces`] for members of several types, by name or in order.
 macro_rules! record {
+    ($($name:ident: $member:expr),+ $(,)?) => {
+        $crate::codegen::syntax::braces([$(format!(".{} = {}", stringify!($name), $member)),+])
+    };
     ($($member:expr),* $(,)?) => {
         $crate::codegen::syntax::braces([$(&$member as &dyn std::fmt::Display),*])
     };
 }
 pub(super) use record;
+
+/// Writes one member of an array of structs, with line breaks before named members where it is long.
+pub(super) fn write_record(out: &mut dyn Write, record: &str) -> io::Result<()> {
+    let (mut line, mut indent) = (String::new(), 4);
+    for (number, part) in record.split(" .").enumerate() {
+        if number > 0 && indent + line.len() + part.len() > LINE_WIDTH {
+            writeln!(out, "{:indent$}{line}", "")?;
+            indent = indent + line.matches('{').count() - line.matches('}').count();
+            line = ".".into();
+        } else if number > 0 {
+            line += " .";
+        }
+        line += part;
+    }
+    writeln!(out, "{:indent$}{line},", "")
+}
 
 /// Writes the elements of `tensor`, each followed by a comma, in indented lines.
 pub(super) fn write_elements(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {

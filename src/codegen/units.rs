@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::assembly::KernelTable;
 use super::constants::{ALIGNMENT, Array};
-use super::syntax::{c_type, comment, write_elements};
+use super::syntax::{c_type, comment, write_elements, write_record};
 use super::{Sources, Weights, library};
 
 /// Neighbouring arrays under one symbol.
@@ -90,7 +90,8 @@ impl Sources {
         }
         writeln!(out, "\nstatic const struct {} {name}_layers[] = {{", kernel.layer)?;
         for (number, (layer, node)) in table.layers.iter().enumerate() {
-            writeln!(out, "    /* {number}: {} */\n    {layer},", comment(node))?;
+            writeln!(out, "    /* {number}: {} */", comment(node))?;
+            write_record(out, layer)?;
         }
         writeln!(out, "}};\n\nAPART {} {{", self.entry_signature(table))?;
         writeln!(out, "    return {name}(&{name}_layers[layer], memory, operands);\n}}")

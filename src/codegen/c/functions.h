@@ -24,27 +24,45 @@ static inline float exponential(float x) {
     return sum * scales[0] * scales[1];
 }
 
-/* `x < 0 ? negative : x`, in a form that leaves the compiler no branch to move arithmetic into. */
-static inline float if_negative(float x, float negative) {
-    uint32_t bits, other;
-    memcpy(&bits, &x, sizeof bits);
-    memcpy(&other, &negative, sizeof other);
-    bits ^= (bits ^ other) & (0 - (bits >> 31));
-    memcpy(&x, &bits, sizeof x);
-    return x;
+/* `condition ? a : b`, in a form that leaves the compiler no branch to move arithmetic into. */
+static inline float either(int condition, float a, float b) {
+    uint32_t first, second;
+    memcpy(&first, &a, sizeof first);
+    memcpy(&second, &b, sizeof second);
+    second ^= (first ^ second) & (0 - (uint32_t)condition);
+    memcpy(&b, &second, sizeof b);
+    return b;
 }
 
 static inline float sigmoid(float x) { return 1.0f / (1.0f + exponential(-x)); }
 
 static inline float softplus(float x) { return maximum(x, 0) + log1pf(exponential(-fabsf(x))); }
 
-/* The tail of the normal distribution comes from formula 7.1.26 of Abramowitz and Stegun. */
-static inline float gelu(float x) {
-    float t = 1.0f / multiply_add(fabsf(x), 0.231641889f, 1.0f);
+/* Near zero, where the difference from 1 would lose digits, this and the error function take their series. */
+static inline float hyperbolic_tangent(float x) {
+    const float square = x * x;
+    float sum = multiply_add(multiply_add(square, 62.0f / 2835, -17.0f / 315), square, 2.0f / 15);
+    sum = multiply_add(multiply_add(sum, square, -1.0f / 3), square, 1.0f);
+    return either(square < 0.0625f, x * sum, 1.0f - 2.0f * sigmoid(-2.0f * x));
+}
+
+/* 1 - erf(|x|), by formula 7.1.26 of Abramowitz and Stegun. */
+static inline float error_tail(float x) {
+    const float t = 1.0f / multiply_add(fabsf(x), 0.3275911f, 1.0f);
     float sum = multiply_add(multiply_add(t, 1.06140543f, -1.45315203f), t, 1.42141374f);
     sum = multiply_add(multiply_add(sum, t, -0.284496736f), t, 0.254829592f);
-    float tail = 0.5f * t * sum * exponential(-0.5f * x * x);
-    return x * (0.5f + copysignf(0.5f - tail, x));
+    return t * sum * exponential(-x * x);
+}
+
+static inline float error_function(float x) {
+    const float square = x * x;
+    float sum = multiply_add(multiply_add(square, -1.0f / 42, 1.0f / 10), square, -1.0f / 3);
+    sum = multiply_add(sum, square, 1.0f);
+    return either(square < 0.0625f, 1.12837917f * x * sum, copysignf(1.0f - error_tail(x), x));
+}
+
+static inline float gelu(float x) {
+    return x * (0.5f + copysignf(0.5f - 0.5f * error_tail(0.707106781f * x), x));
 }
 
 /* Long sums are more exact in double, where the hardware has it. */

@@ -9,21 +9,26 @@ struct map {
     float parameters[6];
 };
 
-/* Defines the kernel of a formula in the parameters `p` and in `inputs`, which is a list of INPUT. */
-#define DEFINE_MAP(name, count, Output, inputs, formula)                                              \
+/* Defines a kernel that runs a block for each element, with the layer's parameters as `p`. What the block reads
+ * is copied first, so that the compiler need not fear that a store changes it. */
+#define DEFINE_MAP(name, count, ...)                                                                  \
     static int name(const struct map *layer, const struct region *memory, const address *operands) {  \
+        const struct walk_axis axis = layer->walk.axes[0];                                            \
         void *data[count];                                                                            \
         float p[6];                                                                                   \
         memcpy(p, layer->parameters, sizeof p);                                                       \
-        for (int n = 0; n < count; n++) data[n] = at(memory, operands[n]);                            \
-        Output *const output = data[0];                                                               \
-        FOR_EACH(it, &layer->walk) {                                                                  \
-            inputs output[OFFSET(it, 0)] = (Output)(formula);                                         \
+        UNROLLED for (int n = 0; n < count; n++) data[n] = at(memory, operands[n]);                   \
+        FOR_EACH_ROW(cursor, &layer->walk) {                                                          \
+            const struct cursor row = cursor;                                                         \
+            INDEPENDENT for (ptrdiff_t i = 0; i < axis.length; i++) __VA_ARGS__                       \
         }                                                                                             \
         return 0;                                                                                     \
     }
-#define INPUT(Type, name, n) const Type name = ((const Type *)data[n])[OFFSET(it, n)];
-#define TABLE(name, n) const uint8_t *const name = data[n];
+
+/* In that block, the element of operand `n`, by the way in which a row runs through it. */
+#define ADJACENT(Type, n) ((Type *)data[n])[row.offsets[n] + i]
+#define REPEATED(Type, n) ((Type *)data[n])[row.offsets[n]]
+#define STRIDED(Type, n) ((Type *)data[n])[row.offsets[n] + i * axis.strides[n]]
 
 /* `lowest` is -128 or 0. */
 static inline uint8_t quantize(float x, float scale, float zero_point, float lowest) {

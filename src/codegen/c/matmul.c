@@ -45,8 +45,12 @@ static void multiply_matrices(const struct matmul *m, float *output, const float
 static int matmul(const struct matmul *layer, const struct region *memory, const address *operands) {
     float *output = at(memory, operands[0]);
     const float *left = at(memory, operands[1]), *right = at(memory, operands[2]);
-    FOR_EACH(it, &layer->batch) {
-        multiply_matrices(layer, output + OFFSET(it, 0), left + OFFSET(it, 1), right + OFFSET(it, 2));
+    const struct walk *batch = &layer->batch;
+    FOR_EACH_ROW(row, batch) {
+        for (ptrdiff_t i = 0; i < batch->axes[0].length; i++) {
+            multiply_matrices(layer, output + place_in(batch, &row, 0, i), left + place_in(batch, &row, 1, i),
+                              right + place_in(batch, &row, 2, i));
+        }
     }
     return 0;
 }

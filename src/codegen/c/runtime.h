@@ -49,8 +49,8 @@ static inline void *at(const struct region *region, address where) {
 #endif
 
 /* An inner loop keeps its tile in registers only if it is compiled alone, with the tile's loops unrolled.
- * The loop over LANES is the one to become vector instructions. Kernels stay APART from the loop over the
- * steps, so that their stack frames do not add up. */
+ * The loop over LANES is the one to become vector instructions, as is one with INDEPENDENT rounds. Kernels stay
+ * APART from the loop over the steps, so that their stack frames do not add up. */
 #if defined(__GNUC__)
 #define APART __attribute__((noinline))
 #define SEPARATE static __attribute__((noinline, unused))
@@ -62,15 +62,24 @@ static inline void *at(const struct region *region, address where) {
 #define INLINED static inline
 #define UNROLLED
 #endif
+#if defined(__GNUC__) && !defined(__clang__)
+#define INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define INDEPENDENT
+#endif
 #if defined(__GNUC__) && HAS_VECTORS
 #define LANES _Pragma("GCC unroll 1")
 #else
 #define LANES UNROLLED
 #endif
 
-/* Strict C11 fuses no multiplication with an addition unless asked to. */
+/* Only this function may fuse a multiplication with an addition, so that 8-bit results round alike everywhere.
+ * gcc takes that from -std=c11. */
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#endif
 static inline float multiply_add(float a, float b, float c) {
-#if defined(FP_FAST_FMAF) || defined(__FP_FAST_FMAF)
+#if defined(FP_FAST_FMAF) || defined(__FP_FAST_FMAF) || defined(__FMA__) || defined(__aarch64__)
     return fmaf(a, b, c);
 #else
     return a * b + c;

@@ -4,17 +4,20 @@
 
 #define WALK_OPERANDS 4
 
+struct walk_axis {
+    int32_t length, strides[WALK_OPERANDS];
+};
+
 /* There is at least one axis. The first is the innermost: a row. */
 struct walk {
     int32_t rank;
-    struct {
-        int32_t length, strides[WALK_OPERANDS];
-    } axes[WALK_RANK];
+    struct walk_axis axes[WALK_RANK];
 };
 
 struct cursor {
     int is_done;
     int32_t index[WALK_RANK];
+    /* Where the row starts in each operand. */
     ptrdiff_t offsets[WALK_OPERANDS];
 };
 
@@ -29,12 +32,9 @@ static inline void next_row(const struct walk *walk, struct cursor *cursor) {
     cursor->is_done = 1;
 }
 
-/* Runs a statement for each element, in which OFFSET(it, n) is its place in operand n. The row is copied so
- * that the compiler need not fear that the statement changes it. */
-#define FOR_EACH(it, walk)                                                                                   \
-    for (struct cursor it = {0}; !it.is_done; next_row(walk, &it))                                           \
-        for (ptrdiff_t it##_i = 0, it##_length = (walk)->axes[0].length,                                     \
-                       it##_row[2][WALK_OPERANDS] = {FOUR(it.offsets), FOUR((walk)->axes[0].strides)};       \
-             (void)it##_row, it##_i < it##_length; it##_i++)
-#define FOUR(array) {array[0], array[1], array[2], array[3]}
-#define OFFSET(it, n) (it##_row[0][n] + it##_i * it##_row[1][n])
+#define FOR_EACH_ROW(row, walk) for (struct cursor row = {0}; !row.is_done; next_row(walk, &row))
+
+/* Where element `i` of a row is in operand `n`. */
+static inline ptrdiff_t place_in(const struct walk *walk, const struct cursor *row, int n, ptrdiff_t i) {
+    return row->offsets[n] + i * walk->axes[0].strides[n];
+}

@@ -39,7 +39,14 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, convolution: &Convolu
                 ("direct_conv.c", [Address::NOWHERE; 3])
             }
         };
-    let layer = record![window(&convolution.geometry), weights, bias, zeros, float(low), float(high)];
+    let layer = record! {
+        window: window(&convolution.geometry),
+        weights: weights,
+        bias: bias,
+        zeros: zeros,
+        low: float(low),
+        high: float(high),
+    };
     emitter.call(Kernel::of(file, "filter"), layer, &operands);
     later.inspect(|activation| activate(emitter, output, output, activation));
     residual(ResidualOrder::AfterActivation).inspect(|term| accumulate(emitter, output, term));
@@ -99,6 +106,12 @@ fn panels(weights: &[f32], geometry: &Geometry, transposed: bool) -> Vec<f32> {
 pub(super) fn multiply(emitter: &mut Emitter, step: &Step, product: &Product) {
     let Product { rows, depth, columns, transpose_b, ref batch } = *product;
     let batch = Loops::of_broadcast(batch).scaled(&[rows * columns, rows * depth, depth * columns]);
-    let layer = record![batch.initialiser(emitter), rows, depth, columns, u8::from(transpose_b)];
+    let layer = record! {
+        batch: batch.initialiser(emitter),
+        rows: rows,
+        depth: depth,
+        columns: columns,
+        is_right_transposed: u8::from(transpose_b),
+    };
     emitter.call_on(Kernel::of("matmul.c", "matmul"), layer, step);
 }

@@ -21,18 +21,28 @@ pub(super) fn start(emitter: &mut Emitter, operand: &Operand, element: usize) ->
 
 /// Emits `formula` over `operands`: the output, then the inputs. An input that the loops lack is a table.
 pub(super) fn map(emitter: &mut Emitter, formula: Formula, loops: Loops, operands: &[Start]) {
+    let loops = loops.with_long_rows();
     let type_of = |operand: usize| c_type(operands[operand].1).unwrap_or_default();
-    let inputs =
-        (1..operands.len()).zip('a'..).map(|(operand, name)| match operand < loops.0[0].strides.len() {
-            true => format!("INPUT({}, {name}, {operand})", type_of(operand)),
-            false => format!("TABLE({name}, {operand})"),
-        });
-    let inputs = inputs.collect::<Vec<_>>().join(" ");
-    let arguments = format!("{}, {}, {inputs}, {}", operands.len(), type_of(0), formula.expression);
-    let name = format!("map_{}", formula.name);
-    let kernel = Kernel { name, layer: "map", file: "map.h", instance: Some(("DEFINE_MAP", arguments)) };
+    let element = |operand: usize| {
+        let way = match loops.0.last()?.strides.get(operand)? {
+            0 => "REPEATED",
+            1 => "ADJACENT",
+            _ => "STRIDED",
+        };
+        Some(format!("{way}({}, {operand})", type_of(operand)))
+    };
+    let input = |(operand, name)| match element(operand) {
+        Some(element) => format!("    const {} {name} = {element};\n", type_of(operand)),
+        None => format!("    const uint8_t *{name} = data[{operand}];\n"),
+    };
+    let inputs: String = (1..operands.len()).zip('a'..).map(input).collect();
+    let store =
+        format!("    {} = ({})({});\n", element(0).unwrap_or_default(), type_of(0), formula.expression);
+    let instance = Some(("DEFINE_MAP", format!("{}, {{\n{inputs}{store}}}", operands.len())));
+    let kernel =
+        Kernel { name: format!("map_{}", formula.name), layer: "map", file: formula.header, instance };
     let parameters = if formula.parameters.is_empty() { &[0.0] } else { &formula.parameters[..] };
-    let layer = record![loops.initialiser(emitter), braces(parameters.iter().copied().map(float))];
+    let layer = record! { walk: loops.initialiser(emitter), parameters: braces(parameters.iter().copied().map(float)) };
     emitter.call(kernel, layer, &Vec::from_iter(operands.iter().map(|operand| operand.0)));
 }
 
@@ -93,11 +103,7 @@ pub(super) fn convert(emitter: &mut Emitter, step: &Step, walk: &Walk, conversio
         Conversion::Quantize(quantization) => Formula::new("quantize", "a", &[]).quantized(quantization),
         Conversion::Dequantize(quantization) => Formula::dequantized("a", quantization, 0),
         Conversion::Lookup => Formula::new("lookup", "b[(uint8_t)a]", &[]),
-        // In C, a float outside the integer's range has no value at all.
-        Conversion::Cast if step.outputs[0].dtype == DType::U8 => {
-            Formula::new("cast", "a > 0 ? (a < 255 ? a : 255) : 0", &[])
-        }
-        Conversion::Cast => Formula::new("cast", "a", &[]),
+        Conversion::Cast => Formula::of_cast(step.inputs[0].dtype, step.outputs[0].dtype),
     };
     map_along(emitter, step, formula, walk);
 }

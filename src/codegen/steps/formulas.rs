@@ -3,17 +3,25 @@
 use crate::lower::epilogue::{Activation, Quantization};
 use crate::lower::step::Arithmetic;
 use crate::ops::Unary;
+use crate::tensor::DType;
 
 #[derive(Clone)]
 pub(super) struct Formula {
     pub name: String,
     pub expression: String,
     pub parameters: Vec<f32>,
+    /// The file of `c/` that has all it calls.
+    pub header: &'static str,
 }
 
 impl Formula {
     pub fn new(name: &str, expression: &str, parameters: &[f32]) -> Self {
-        Self { name: name.to_lowercase(), expression: expression.into(), parameters: parameters.into() }
+        Self {
+            name: name.to_lowercase(),
+            expression: expression.into(),
+            parameters: parameters.into(),
+            header: "map.h",
+        }
     }
 
     /// `PRelu` takes its slopes as `b`.
@@ -40,7 +48,7 @@ impl Formula {
             Unary::Celu { alpha } => ("a < 0 ? p[0] * expm1f(a / p[0]) : a", &[alpha]),
             Unary::Cos => ("cosf(a)", &[]),
             Unary::Elu { alpha } => ("a < 0 ? p[0] * expm1f(a) : a", &[alpha]),
-            Unary::Erf => ("erff(a)", &[]),
+            Unary::Erf => ("error_function(a)", &[]),
             Unary::Exp => ("exponential(a)", &[]),
             Unary::Floor => ("floorf(a)", &[]),
             Unary::Gelu { tanh: false } => ("gelu(a)", &[]),
@@ -51,9 +59,9 @@ impl Formula {
                 ("isinf(a) && p[a > 0] != 0", &[negative, positive].map(f32::from))
             }
             Unary::IsNaN => ("a != a", &[]),
-            Unary::LeakyRelu { alpha } => ("if_negative(a, a * p[0])", &[alpha]),
+            Unary::LeakyRelu { alpha } => ("either(a < 0, a * p[0], a)", &[alpha]),
             Unary::Log => ("logf(a)", &[]),
-            Unary::Mish => ("a * tanhf(softplus(a))", &[]),
+            Unary::Mish => ("a * hyperbolic_tangent(softplus(a))", &[]),
             Unary::Neg => ("-a", &[]),
             Unary::Not => ("a == 0", &[]),
             Unary::Reciprocal => ("1 / a", &[]),
@@ -67,7 +75,7 @@ impl Formula {
             Unary::Softsign => ("a / (1 + fabsf(a))", &[]),
             Unary::Sqrt => ("sqrtf(a)", &[]),
             Unary::Swish { alpha } => ("a * sigmoid(a * p[0])", &[alpha]),
-            Unary::Tanh => ("tanhf(a)", &[]),
+            Unary::Tanh => ("hyperbolic_tangent(a)", &[]),
         };
         Self::new(function.into(), expression, parameters)
     }
@@ -81,13 +89,29 @@ impl Formula {
             Arithmetic::Div => format!("{a} / {b}"),
             Arithmetic::Min => format!("minimum({a}, {b})"),
             Arithmetic::Max => format!("maximum({a}, {b})"),
-            Arithmetic::Pow => format!("{b} == 2 ? {a} * {a} : powf({a}, {b})"),
-            Arithmetic::PRelu => format!("if_negative({a}, {a} * {b})"),
+            Arithmetic::Pow => format!("{b} == 3 ? {a} * {a} * {a} : powf({a}, {b})"),
+            Arithmetic::PRelu => format!("either({a} < 0, {a} * {b}, {a})"),
             Arithmetic::Equal => format!("{a} == {b}"),
             Arithmetic::Less => format!("{a} < {b}"),
             Arithmetic::LessOrEqual => format!("{a} <= {b}"),
         };
         Self::new(&format!("{function:?}"), &expression, &[])
+    }
+
+    /// In C, a float outside an integer's range has no value at all, so it stops at the limits.
+    pub fn of_cast(from: DType, to: DType) -> Self {
+        let cast = |expression: &str| Self::new("cast", expression, &[]);
+        let (limit, is_signed) =
+            (to.to_string().to_uppercase(), matches!(to, DType::I8 | DType::I16 | DType::I32 | DType::I64));
+        let limits = match to {
+            DType::Bool => return cast("a != 0"),
+            _ if !from.is_float() || to.is_float() => return cast("a"),
+            DType::U8 => return cast("a > 0 ? (a < 255 ? a : 255) : 0"),
+            DType::U64 => "0, INT64_MAX".into(),
+            _ if is_signed => format!("{limit}_MIN, {limit}_MAX"),
+            _ => format!("0, {limit}_MAX"),
+        };
+        Self { header: "integers.h", ..cast(&format!("to_integer(a, {limits})")) }
     }
 
     /// The float that the 8-bit input `name` stands for; its parameters start at `first`.

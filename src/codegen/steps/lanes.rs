@@ -4,23 +4,22 @@ use crate::codegen::assembly::{Emitted, Emitter, Kernel};
 use crate::codegen::syntax::{c_type, float, record};
 use crate::lower::epilogue::Quantization;
 use crate::lower::program::Step;
-use crate::lower::step::{Fallback, Lanes, Normalization};
-use crate::ops::{Op, Reduction};
-use crate::tensor::DType;
+use crate::lower::step::{Lanes, Normalization};
+use crate::ops::Reduction;
 
-const NO_KERNEL: &str = "the C has no kernel for it, with these types and attributes";
+pub(super) const NO_KERNEL: &str = "the C has no kernel for it, with these types and attributes";
 
 /// A `struct lanes`.
-fn initialiser(lanes: &Lanes, input: Option<Quantization>) -> String {
+pub(super) fn initialiser(lanes: &Lanes, input: Option<Quantization>) -> String {
     let (zero_point, scale) = input.map_or((0, 1.0), |input| (input.zero_point, input.scale));
-    record![lanes.outer, lanes.len, lanes.inner, zero_point, float(scale)]
+    record! { outer: lanes.outer, length: lanes.len, inner: lanes.inner, zero_point: zero_point, scale: float(scale) }
 }
 
 /// `code` is what `DEFINE_REDUCTION` takes after the types.
 fn reduction_kernel(name: &str, step: &Step, code: [&str; 3]) -> Kernel {
     let types = [&step.outputs[0], &step.inputs[0]].map(|operand| c_type(operand.dtype).unwrap_or_default());
     let instance = Some(("DEFINE_REDUCTION", [&types[..], &code].concat().join(", ")));
-    Kernel { name: name.to_lowercase(), layer: "lanes", file: "lanes.h", instance }
+    Kernel { name: format!("reduce_{}", name.to_lowercase()), layer: "lanes", file: "lanes.h", instance }
 }
 
 pub(super) fn reduce(
@@ -55,29 +54,19 @@ pub(super) fn search(emitter: &mut Emitter, step: &Step, lanes: &Lanes, largest:
 }
 
 pub(super) fn softmax(emitter: &mut Emitter, step: &Step, lanes: &Lanes, log: bool) {
-    emitter.call_on(
-        Kernel::of("softmax.c", "softmax"),
-        record![initialiser(lanes, None), u8::from(log)],
-        step,
-    );
+    let layer = record! { lanes: initialiser(lanes, None), is_logarithm: u8::from(log) };
+    emitter.call_on(Kernel::of("softmax.c", "softmax"), layer, step);
 }
 
 pub(super) fn normalize(emitter: &mut Emitter, step: &Step, normalization: &Normalization) {
     let Normalization { batch, pixels, groups, group_channels, epsilon, centered } = *normalization;
-    let layer = record![batch, pixels, groups, group_channels, u8::from(centered), float(epsilon)];
+    let layer = record! {
+        batch: batch,
+        pixels: pixels,
+        groups: groups,
+        channels: group_channels,
+        is_centered: u8::from(centered),
+        epsilon: float(epsilon),
+    };
     emitter.call_on(Kernel::of("normalize.c", "normalize"), layer, step);
-}
-
-/// The nodes that the interpreter leaves to the reference, but that networks for small devices have.
-pub(super) fn fallback(emitter: &mut Emitter, step: &Step, fallback: &Fallback) -> Emitted {
-    let is_float = step.operands().all(|operand| operand.dtype == DType::F32);
-    match (&fallback.op, fallback.inputs.first().and_then(Option::as_deref)) {
-        (&Op::LRN { size, alpha, beta, bias }, Some(&[outer, len, ref pixels @ ..])) if is_float => {
-            let lanes = initialiser(&Lanes { outer, len, inner: pixels.iter().product() }, None);
-            let layer = record![lanes, size, float(alpha), float(beta), float(bias)];
-            emitter.call_on(Kernel::of("local_response.c", "local_response"), layer, step);
-            Ok(())
-        }
-        _ => Err(NO_KERNEL.into()),
-    }
 }

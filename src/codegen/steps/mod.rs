@@ -4,6 +4,7 @@
 
 mod conv;
 mod elementwise;
+mod fallback;
 mod formulas;
 mod lanes;
 mod messages;
@@ -42,7 +43,7 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step) -> Emitted {
         Kind::Gather(lanes) => movement::gather(emitter, step, lanes),
         Kind::Trees(stage, layout) => trees::emit(emitter, step, *stage, layout),
         Kind::Messages(passing) => messages::pass(emitter, step, passing),
-        Kind::Reference(fallback) => lanes::fallback(emitter, step, fallback)?,
+        Kind::Reference(fallback) => fallback::emit(emitter, step, fallback)?,
         Kind::Observe(..) => {}
     }
     Ok(())

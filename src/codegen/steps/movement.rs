@@ -19,17 +19,18 @@ pub(super) fn copy(emitter: &mut Emitter, step: &Step, walk: &Walk) {
     if run < LONG_RUN && !walk.is_contiguous() {
         return map_along(emitter, step, Formula::new("move", "a", &[]), walk);
     }
-    let mut starts = Loops::of_walk(walk).scaled(&[width; 2]);
-    starts.0.pop();
-    let layer = record![starts.initialiser(emitter), run];
+    let mut rows = Loops::of_walk(walk).scaled(&[width; 2]);
+    rows.0.pop();
+    rows.0.extend(Loops::flat(run, 2).0);
+    let layer = rows.initialiser(emitter);
     let operands = [emitter.address(&step.outputs[0]), start(emitter, &step.inputs[0], walk.start).0];
-    emitter.call(Kernel::of("copy.c", "copy"), layer, &operands);
+    emitter.call(Kernel::of("copy.c", "walk"), layer, &operands);
 }
 
 pub(super) fn gather(emitter: &mut Emitter, step: &Step, lanes: &Lanes) {
     let (row_bytes, indices) = (step.outputs[0].dtype.bytes_for(lanes.inner), &step.inputs[1]);
-    let layer =
-        record![lanes.outer, lanes.len, row_bytes, indices.len, u8::from(indices.dtype == DType::I64)];
+    let layer = record! {
+    outer: lanes.outer, length: lanes.len, row_bytes: row_bytes, count: indices.len, has_wide_indices: u8::from(indices.dtype == DType::I64) };
     emitter.call_on(Kernel::of("gather.c", "gather"), layer, step);
 }
 
@@ -40,6 +41,8 @@ pub(super) fn resample(emitter: &mut Emitter, step: &Step, resampling: &Resampli
         true => ("interpolate.c", inner),
         false => ("nearest.c", step.outputs[0].dtype.bytes_for(inner)),
     };
-    let [height, width] = [0, 1].map(|axis| record![input[axis], output[axis], taps[axis]]);
-    emitter.call_on(Kernel::of(file, "resample"), record![outer, inner, height, width], step);
+    let [height, width] =
+        [0, 1].map(|axis| record! { input: input[axis], output: output[axis], taps: taps[axis] });
+    let layer = record! { outer: outer, inner: inner, height: height, width: width };
+    emitter.call_on(Kernel::of(file, "resample"), layer, step);
 }

@@ -15,12 +15,12 @@ const STRIDE: usize = 16;
 /// A `struct decoder`.
 fn decoder(quantization: Quantization) -> String {
     let flip = -quantization.limits().0;
-    record![flip, quantization.zero_point + flip]
+    record! { flip: flip, zero: quantization.zero_point + flip }
 }
 
 /// A `struct encoder`.
 fn encoder(zero_point: i32, (min, max): (i32, i32)) -> String {
-    record![min - zero_point, max - zero_point, zero_point]
+    record! { low: min - zero_point, high: max - zero_point, zero_point: zero_point }
 }
 
 pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, scaling: &Scaling) {
@@ -39,15 +39,15 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
         )
     });
     let offsets = scaling.weight_zero_points.iter().filter(|_| !is_symmetric).map(|zero_point| -zero_point);
-    let layer = record![
-        window(geometry),
-        weights,
-        emitter.constant(Tensor::vector(offsets.collect::<Vec<_>>())),
-        emitter.address(&step.inputs[2]),
-        emitter.constant(Tensor::vector(&output.multipliers[..])),
-        decoder(scaling.input),
-        encoder(output.zero_point, (output.min, output.max)),
-    ];
+    let layer = record! {
+        window: window(geometry),
+        weights: weights,
+        offsets: emitter.constant(Tensor::vector(offsets.collect::<Vec<_>>())),
+        bias: emitter.address(&step.inputs[2]),
+        multipliers: emitter.constant(Tensor::vector(&output.multipliers[..])),
+        input: decoder(scaling.input),
+        output: encoder(output.zero_point, (output.min, output.max)),
+    };
     let operands = [&step.outputs[0], &step.inputs[0]].map(|operand| emitter.address(operand));
     emitter.call(Kernel::of(file, "quantized_filter"), layer, &operands);
 }
@@ -59,12 +59,12 @@ pub(super) fn pool(
     geometry: &Geometry,
     [input, output]: [Quantization; 2],
 ) {
-    let layer = record![
-        pool_layer(pooling, geometry),
-        u8::from(pooling != Pooling::Max),
-        decoder(input),
-        float(input.scale / output.scale),
-        encoder(output.zero_point, output.limits()),
-    ];
+    let layer = record! {
+        pool: pool_layer(pooling, geometry),
+        is_average: u8::from(pooling != Pooling::Max),
+        input: decoder(input),
+        scale_ratio: float(input.scale / output.scale),
+        output: encoder(output.zero_point, output.limits()),
+    };
     emitter.call_on(Kernel::of("quantized_pool.c", "quantized_pool"), layer, step);
 }

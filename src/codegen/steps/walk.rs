@@ -15,7 +15,7 @@ pub(super) struct Axis {
     pub strides: Vec<isize>,
 }
 
-/// Nested loops, outermost first, whose order does not matter.
+/// At least one nested loop, outermost first. Their order does not matter.
 pub(super) struct Loops(pub Vec<Axis>);
 
 impl Loops {
@@ -50,17 +50,20 @@ impl Loops {
         self
     }
 
-    /// A `struct walk`.
-    pub fn initialiser(mut self, emitter: &mut Emitter) -> String {
-        match &mut self.0[..] {
-            [] => self = Self::flat(1, 1),
-            [.., outer, row] if row.len < SHORT_ROW.min(outer.len) => std::mem::swap(outer, row),
-            _ => {}
+    /// The same loops, with the two innermost swapped if that makes short rows longer.
+    pub fn with_long_rows(mut self) -> Self {
+        if let [.., outer, row] = &mut self.0[..]
+            && row.len < SHORT_ROW.min(outer.len)
+        {
+            std::mem::swap(outer, row);
         }
+        self
+    }
+
+    /// A `struct walk`.
+    pub fn initialiser(&self, emitter: &mut Emitter) -> String {
         emitter.note_walk_rank(self.0.len());
-        record![
-            self.0.len(),
-            braces(self.0.iter().rev().map(|axis| record![axis.len, braces(&axis.strides)]))
-        ]
+        let axes = self.0.iter().rev().map(|axis| record![axis.len, braces(&axis.strides)]);
+        record! { rank: self.0.len(), axes: braces(axes) }
     }
 }

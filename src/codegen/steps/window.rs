@@ -11,17 +11,17 @@ pub(super) fn window(g: &Geometry) -> String {
     let [depth, height, width] = g.axes.map(|axis| {
         braces([axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad_before])
     });
-    record![
-        depth,
-        height,
-        width,
-        g.batch,
-        g.groups,
-        g.group_inputs(),
-        g.group_outputs(),
-        g.in_pitch,
-        g.out_pitch
-    ]
+    record! {
+        depth: depth,
+        height: height,
+        width: width,
+        batch: g.batch,
+        groups: g.groups,
+        group_inputs: g.group_inputs(),
+        group_outputs: g.group_outputs(),
+        in_pitch: g.in_pitch,
+        out_pitch: g.out_pitch,
+    }
 }
 
 /// A `struct pool`.
@@ -32,7 +32,7 @@ pub(super) fn pool_layer(pooling: Pooling, geometry: &Geometry) -> String {
         }
         _ => record![0, axis.input],
     });
-    record![window(&Geometry { groups: geometry.in_channels, ..*geometry }), braces(counted)]
+    record! { window: window(&Geometry { groups: geometry.in_channels, ..*geometry }), counted: braces(counted) }
 }
 
 pub(super) fn pool(emitter: &mut Emitter, step: &Step, pooling: Pooling, geometry: &Geometry) {

@@ -5,12 +5,6 @@ use aidge_rs::recipes::Budget;
 
 use super::*;
 
-fn options(change: impl FnOnce(&mut Options)) -> Options {
-    let mut options = Options::default();
-    change(&mut options);
-    options
-}
-
 #[test]
 fn a_budget_bounds_the_arena_and_the_buffers() {
     let model = small_network(1.into());
@@ -82,22 +76,4 @@ fn rows_that_depend_on_each_other_are_no_batch() {
     let x = net.input(&[Dim::named("N"), 4.into()]);
     net.check(Op::Softmax { axis: 0, flatten: false }, &[x]);
     assert!(matches!(export(&net.model(), &Options::default()), Err(ExportError::NoBatch { .. })));
-}
-
-#[test]
-fn an_export_replaces_the_last_one_and_nothing_else() {
-    let model = small_network(1.into());
-    let spread = options(|options| (options.units, options.weights) = (3, Weights::Elf(Target::Arm)));
-    let (_, folder) = written(&model, &spread);
-    let old = recipe_files(folder.path());
-    assert_eq!(old.len(), 4);
-    fs::write(folder.path().join("model_main.c"), "mine").unwrap();
-    let program = export(&model, &Options::default()).unwrap();
-    program.write(&folder).unwrap();
-    assert_eq!(old.iter().filter(|file| Path::new(file).exists()).count(), 1);
-    assert_eq!(text(folder.path().join("model_main.c")), "mine");
-
-    fs::write(folder.path().join("Makefile"), "mine").unwrap();
-    assert!(matches!(program.write(&folder), Err(ExportError::Write { .. })));
-    assert_eq!(text(folder.path().join("Makefile")), "mine");
 }

@@ -155,6 +155,42 @@ fn products_reductions_and_resampling() {
     );
 }
 
+#[test]
+fn rankings_and_arithmetic_on_their_indices() {
+    use Binary::*;
+    let mut net = Net::new();
+    let x = net.input(&[2, 9, 5]);
+    let (with_ties, three) = (net.add(Unary::Round, &[x]), net.graph.ints(&[3]));
+    let [best, worst] = [true, false].map(|largest| {
+        let top = Op::TopK { axis: 1, largest, sorted: true };
+        net.graph.add_node(top, &[Some(with_ties), Some(three)], 2).unwrap()
+    });
+    [best[0], best[1], worst[1]].into_iter().for_each(|result| net.output(result));
+    net.check(Op::GatherElements { axis: 1 }, &[x, best[1]]);
+    [1, 2].into_iter().for_each(|p| net.check(Op::LpNormalization { axis: -p, p }, &[x]));
+
+    let (indices, row) = (net.add(Sub, &[best[1], worst[1]]), net.graph.ints(&[-3, -1, 1, 2, 7]));
+    let arithmetic = [Add, Mul, Div, Mod { fmod: true }, Mod { fmod: false }];
+    for function in arithmetic.into_iter().chain([Equal, LessOrEqual, GreaterOrEqual]) {
+        net.check(function, &[indices, row]);
+    }
+    [Variadic::Min, Variadic::Max].into_iter().for_each(|function| net.check(function, &[indices, row]));
+    [Unary::Abs, Unary::Neg].into_iter().for_each(|function| net.check(function, &[indices]));
+    let [low, high] = [-1i64, 2].map(|bound| net.graph.constant(Tensor::scalar(bound)));
+    net.check(Op::Clip, &[indices, low, high]);
+    let [below, above] = [(Less, high), (Greater, low)].map(|(test, bound)| net.add(test, &[indices, bound]));
+    [And, Or, Xor].into_iter().for_each(|function| net.check(function, &[below, above]));
+    net.check(Unary::Not, &[below]);
+    let logarithm = net.add(Unary::Log, &[x]);
+    net.check(Unary::IsNaN, &[logarithm]);
+    for (source, to) in
+        [(indices, DType::I32), (x, DType::I64), (logarithm, DType::I32), (with_ties, DType::Bool)]
+    {
+        net.check(Op::Cast { to }, &[source]);
+    }
+    assert_agrees(net, &["top_k", "gather_elements", "unit_length", "map_mod", "map_isnan", "map_clip"]);
+}
+
 impl Net {
     /// Rounds `x` to 8 bits, of the type of `zero_point`, and back.
     fn rounded(&mut self, x: ValueId, scale: f32, zero_point: &Tensor) -> ValueId {

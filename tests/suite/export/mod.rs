@@ -1,6 +1,7 @@
 //! Exported C builds without a warning, and gives the interpreter's results within the memory that it was given.
 
 mod command;
+mod folder;
 mod interface;
 mod kernels;
 
@@ -76,6 +77,12 @@ fn small_network(batch: Dim) -> Model {
     let x = net.conv(x, padded(0), &[2, 16, 1, 1]);
     net.output(x);
     net.model()
+}
+
+fn options(change: impl FnOnce(&mut Options)) -> Options {
+    let mut options = Options::default();
+    change(&mut options);
+    options
 }
 
 fn written(model: &Model, options: &Options) -> (CProgram, TempDir) {

@@ -1,0 +1,20 @@
+/* Divides each lane by its L1 or L2 norm, unless that is zero. */
+#include "lanes.h"
+
+struct unit_length {
+    struct lanes lanes;
+    int is_euclidean;
+};
+
+static int unit_length(const struct unit_length *layer, const struct region *memory, const address *operands) {
+    const struct lanes *lanes = &layer->lanes;
+    float *output = at(memory, operands[0]);
+    const float *input = at(memory, operands[1]);
+    FOR_EACH_LANE(lanes) {
+        wide_float sum = 0;
+        FOR_EACH_IN_LANE(lanes) sum += layer->is_euclidean ? input[i] * input[i] : fabsf(input[i]);
+        const float norm = layer->is_euclidean ? sqrtf((float)sum) : (float)sum;
+        FOR_EACH_IN_LANE(lanes) output[i] = norm == 0 ? input[i] : input[i] / norm;
+    }
+    return 0;
+}
