@@ -1,5 +1,6 @@
 //! NumPy's `.npy` and `.npz` files. Elements go straight between the file and the tensor.
 
+use std::collections::HashSet;
 use std::io::{self, Read, Seek, Write};
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
@@ -101,9 +102,10 @@ pub(crate) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()>
         .write_all(&bytes)
 }
 
-pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(&str, &Tensor)]) -> io::Result<()> {
-    let mut archive = ZipWriter::new(file);
-    for (name, tensor) in arrays {
+pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(String, Tensor)]) -> io::Result<()> {
+    let (mut archive, mut written) = (ZipWriter::new(file), HashSet::new());
+    // A model may list an output twice.
+    for (name, tensor) in arrays.iter().filter(|(name, _)| written.insert(name)) {
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
         archive.start_file(format!("{name}.npy"), options.large_file(tensor.bytes().len() >= 1 << 31))?;
         write_npy(&mut archive, tensor)?;
@@ -169,9 +171,9 @@ mod tests {
         let labels = Tensor::from_strings(vec![2], vec!["é".into(), "long".into()]).unwrap();
         let (scalar, empty) =
             (Tensor::scalar(half::f16::ONE), Tensor::new([0, 2], Vec::<bool>::new()).unwrap());
-        let arrays = [("/a/../b:0", &labels), ("c.npy", &scalar), ("größe", &empty)];
+        let arrays = [("/a/../b:0".into(), labels), ("c.npy".into(), scalar), ("größe".into(), empty)];
         let mut file = Cursor::new(Vec::new());
         write_npz(&mut file, &arrays).unwrap();
-        assert_eq!(read_npz(file).unwrap(), arrays.map(|(name, tensor)| (name.to_owned(), tensor.clone())));
+        assert_eq!(read_npz(file).unwrap(), arrays);
     }
 }

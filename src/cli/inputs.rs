@@ -7,13 +7,15 @@ use std::path::Path;
 use clap::Args;
 use prost::Message;
 
-use super::load::only_input;
+use super::load::{only_input, shape_advice};
 use super::{Console, Result};
-use crate::graph::{Graph, Origin};
+use crate::graph::{Folding, Graph, Origin, ValueId};
+use crate::memory::available_memory;
 use crate::npy::{read_npy, read_npz};
 use crate::onnx::tensor_from_proto;
 use crate::schema::TensorProto;
-use crate::tensor::Tensor;
+use crate::tensor::{Fact, Tensor};
+use crate::verify::{Sampler, known_facts};
 
 #[derive(Args)]
 pub(super) struct Inputs {
@@ -26,7 +28,7 @@ pub(super) struct Inputs {
 }
 
 /// An array with the name that it has in its file, which may be empty.
-type Named = (String, Tensor);
+pub(super) type Named = (String, Tensor);
 
 impl Inputs {
     /// The given values, each under the name of its input.
@@ -38,7 +40,7 @@ impl Inputs {
                 read_file(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
             let (placed, rest) =
                 place(graph, input, arrays).map_err(|error| format!("--input {argument}: {error}"))?;
-            given.extend(placed);
+            given.extend(placed.into_iter().map(|array| converted(graph, array, console)));
             strays.extend(rest);
         }
         let count = |name: &str| given.iter().filter(|(other, _)| other == name).count();
@@ -57,6 +59,63 @@ impl Inputs {
         }
         Ok(given)
     }
+}
+
+/// A value for each input in order, `given` or else random, and then those given for initializers.
+pub(super) fn completed(graph: &Graph, mut given: Vec<Named>) -> Result<Vec<Named>> {
+    let facts = known_facts([graph; 2], &given)?;
+    let mut take = |input: &ValueId| {
+        let place = given.iter().position(|(name, _)| name == graph[input].name())?;
+        Some(given.swap_remove(place).1)
+    };
+    let mut tensors: Vec<_> = graph.inputs().iter().map(&mut take).collect();
+    if tensors.iter().any(Option::is_none) {
+        let sized = with_batch_one(graph, &facts)?;
+        let mut sampler = Sampler::new(&sized, 0);
+        for (tensor, &input) in tensors.iter_mut().zip(graph.inputs()).filter(|(tensor, _)| tensor.is_none())
+        {
+            let (name, fact) = (sized[input].name(), sized[input].fact());
+            let why = || format!("cannot make random {fact} for `{name}`; give it values with --input");
+            *tensor = Some(sampler.draw(input, None).ok_or_else(why)?);
+        }
+    }
+    let names = graph.inputs().iter().map(|input| graph[input].name().to_owned());
+    Ok(names.zip(tensors.into_iter().flatten()).chain(given).collect())
+}
+
+/// `graph` for inputs with `facts`, which may leave only the batch open, and must fit in memory.
+fn with_batch_one(graph: &Graph, facts: &[Fact]) -> Result<Graph> {
+    let is_open =
+        |fact: &Fact| fact.rank().is_none_or(|rank| (1..rank).any(|axis| fact.size(axis).is_none()));
+    if let Some(advice) = shape_advice(graph, 1).filter(|_| facts.iter().any(is_open)) {
+        return Err(
+            format!("the model's input has open sizes: give it values with --input, or {advice}").into()
+        );
+    }
+    let facts = Fact::closed(facts, |_| 1);
+    let (needed, available) =
+        (facts.iter().filter_map(Fact::bytes).fold(0, usize::saturating_add), available_memory());
+    if needed > available {
+        return Err(format!("the model's inputs take {needed} bytes, but {available} are free").into());
+    }
+    Ok(graph.with_input_facts(&facts, Folding::Small)?)
+}
+
+/// NumPy makes float64 and int64 unless told otherwise. Floats are rounded to the input's precision, and
+/// integers narrowed if they all fit. Anything else is left for the model to refuse.
+fn converted(graph: &Graph, (name, tensor): Named, console: &Console) -> Named {
+    let (from, shape) = (tensor.dtype(), tensor.shape().to_vec());
+    let to = graph.find_value(&name).map_or(from, |input| graph[input].fact().dtype());
+    let converted = match from {
+        _ if from == to => None,
+        _ if from.is_float() => tensor.to_f64s().and_then(|values| Tensor::from_f64s(to, shape, values).ok()),
+        _ => (tensor.to_i64s().and_then(|values| Tensor::from_i64s(to, shape, values).ok()))
+            .filter(|narrowed| narrowed.to_f64s() == tensor.to_f64s()),
+    };
+    if converted.is_some() {
+        console.warn(format!("--input has {from} for `{name}`; converted to {to}"));
+    }
+    (name, converted.unwrap_or(tensor))
 }
 
 /// Both names and paths may have `=` in them.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::output::{has_extension, save};
+use super::output::save;
 use super::{Console, Result, load};
 use crate::report::{Dot, Inspection, Layer, Overview, Page, layer_table};
 
@@ -81,12 +81,6 @@ impl Inspect {
 }
 
 fn write(path: &Path, content: &dyn Display, console: &Console) -> Result {
-    // `--html a.onnx b.onnx`, with the page's name forgotten, must not cost the user a model.
-    if has_extension(path, "onnx") {
-        return Err(
-            format!("will not write a report to {}; give --html and --dot a FILE", path.display()).into()
-        );
-    }
     save(path, |file| write!(file, "{content}"))?;
     console.tell("wrote", path.display());
     Ok(())

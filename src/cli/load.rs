@@ -110,7 +110,7 @@ pub(super) fn hint_at_open_sizes(graph: &Graph, console: &Console) {
 }
 
 /// The options to add, if an input has an open size from `first_axis` on.
-fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
+pub(super) fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
     let option = |input: &ValueId| {
         let (name, shape) = (graph[input].name(), graph[input].fact().shape());
         let example = match shape {

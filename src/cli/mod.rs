@@ -7,6 +7,7 @@ mod fit;
 mod inspect;
 mod matches;
 mod recipes;
+mod run;
 mod simplify;
 mod tile;
 mod verify;
@@ -62,6 +63,7 @@ enum Command {
     Recipes(recipes::Recipes),
     Match(matches::Match),
     Verify(verify::Verify),
+    Run(run::Run),
     Inspect(inspect::Inspect),
     Export(export::Export),
     Completions(completions::Completions),
@@ -77,6 +79,7 @@ impl Command {
             Self::Recipes(command) => command.run(console),
             Self::Match(command) => command.run(console),
             Self::Verify(command) => command.run(console),
+            Self::Run(command) => command.run(console),
             Self::Inspect(command) => command.run(console),
             Self::Export(command) => command.run(console),
             Self::Completions(command) => command.run(console),

@@ -17,9 +17,22 @@ pub(super) fn check_destination(path: &Path) -> Result {
     Err(format!("cannot write {}: {why}", path.display()).into())
 }
 
+/// As [`check_destination`], for what is no model. `-o a.onnx`, or `--html a.onnx b.onnx` with the page's
+/// name forgotten, must not cost the user one.
+pub(super) fn check_data_destination(path: &Path) -> Result {
+    if has_extension(path, "onnx") {
+        return Err(format!(
+            "will not write {}: this command writes no model; name another file",
+            path.display()
+        )
+        .into());
+    }
+    check_destination(path)
+}
+
 /// Replaces the file at `path` in one step.
 pub(super) fn save(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result {
-    check_destination(path)?;
+    check_data_destination(path)?;
     let saved = Staged::write(path, fill).and_then(Staged::commit);
     Ok(saved.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
 }

@@ -1,6 +1,4 @@
-//! Sizes, shapes and numbers as users type them.
-
-use bytesize::ByteSize;
+//! Shapes and numbers as users type them.
 
 use crate::tensor::Dim;
 
@@ -9,12 +7,6 @@ use crate::tensor::Dim;
 pub(super) struct InputShape {
     pub name: Option<String>,
     pub dims: Vec<Dim>,
-}
-
-pub(super) fn parse_size(text: &str) -> Result<usize, String> {
-    let size = text.trim().replace('_', "").parse::<ByteSize>();
-    let size = size.map_err(|_| "write a size such as 262144, 256KiB, \"256 KB\" or 1.5GB")?;
-    Ok(size.as_u64().try_into().unwrap_or(usize::MAX))
 }
 
 pub(super) fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
@@ -46,15 +38,16 @@ fn parse_dim(text: &str) -> Result<Dim, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::recipes::Budget;
     use crate::tensor::show_shape;
 
     #[test]
     fn sizes_count_in_thousands_or_powers_of_two() {
         let sizes = [("262144", 262_144), ("256KiB", 262_144), ("256 KB", 256_000), ("1.5GB", 1_500_000_000)];
         for (text, bytes) in sizes.into_iter().chain([(" 256kib ", 262_144), ("1_000", 1000)]) {
-            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+            assert_eq!(text.parse(), Ok(Budget::Bytes(bytes)), "{text}");
         }
-        assert!(["plenty", "-1", "1,5GB", ""].iter().all(|text| parse_size(text).is_err()));
+        assert!(["plenty", "-1", "1,5GB", ""].iter().all(|text| text.parse::<Budget>().is_err()));
     }
 
     #[test]

@@ -51,3 +51,8 @@ pub(super) fn regions<'a>(graph: &'a Graph, steps: &[NodeId]) -> Vec<Region<'a>>
     regions.sort_by_key(|region| graph.position(region.nodes[0]));
     regions
 }
+
+/// The name of the layer that a node or tensor is a band of; its own name if it is none.
+pub(super) fn layer_of(name: &str) -> &str {
+    name.rsplit_once("/band").map_or(name, |(layer, _)| layer)
+}

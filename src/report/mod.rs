@@ -7,6 +7,7 @@ mod inspection;
 mod layers;
 mod overview;
 mod rewrite;
+mod run;
 mod text;
 
 pub(crate) use dot::Dot;
@@ -15,6 +16,7 @@ pub(crate) use inspection::Inspection;
 pub(crate) use layers::{Layer, layer_table};
 pub(crate) use overview::Overview;
 pub(crate) use rewrite::{Figures, RewriteSummary, Verdict};
+pub(crate) use run::RunSummary;
 pub(crate) use text::{Table, counted, exact_bytes, grouped, printable, rounded_bytes, sentence, some_of};
 
 /// Bands take these colours in turn, in every picture.

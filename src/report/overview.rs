@@ -10,7 +10,7 @@ use super::{Figures, Inspection, Table, counted, exact_bytes, grouped, some_of};
 use crate::graph::{Graph, Origin, ValueId};
 use crate::memory::Buffer;
 use crate::ops::Op;
-use crate::tensor::Dim;
+use crate::tensor::{Dim, Fact};
 
 const SPARK_WIDTH: usize = 72;
 const SPARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -63,11 +63,14 @@ pub(super) struct Live {
 }
 
 impl Described {
-    fn new(graph: &Graph, value: ValueId) -> Self {
-        let fact = graph[value].fact();
+    fn of(graph: &Graph, value: ValueId) -> Self {
+        Self::new(graph[value].name(), graph[value].fact())
+    }
+
+    pub fn new(name: &str, fact: &Fact) -> Self {
         let size = |dim: &Dim| dim.fixed().map_or_else(|| dim.to_string().into(), Value::from);
         Self {
-            name: graph[value].name().into(),
+            name: name.into(),
             dtype: fact.dtype().to_string(),
             shape: fact.shape().map(|dims| dims.iter().map(size).collect()),
             fact: fact.to_string(),
@@ -78,8 +81,7 @@ impl Described {
 impl Overview {
     pub fn new(inspection: &Inspection) -> Self {
         let graph = inspection.model.graph();
-        let describe =
-            |values: &[ValueId]| values.iter().map(|&value| Described::new(graph, value)).collect();
+        let describe = |values: &[ValueId]| values.iter().map(|&value| Described::of(graph, value)).collect();
         let operators = groups(graph.nodes().map(|node| graph[node].op()), Op::name);
         let inlined = inspection.graph.nodes().map(|node| inspection.graph[node].op());
         let opaque = groups(inlined.filter(|op| matches!(op, Op::Opaque(_))), Op::name);
@@ -128,7 +130,7 @@ impl Peak {
         };
         let live = |buffer: &Buffer| {
             let value = *buffer.values.iter().rfind(has_begun)?;
-            Some(Live { tensor: Described::new(graph, value), bytes: buffer.bytes })
+            Some(Live { tensor: Described::of(graph, value), bytes: buffer.bytes })
         };
         Some(Self {
             node: graph.label(node).into(),

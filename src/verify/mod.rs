@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 pub use outcome::{Difference, Method, Unverified, Verification, VerifyError};
 pub(crate) use random::Sampler;
+pub(crate) use sizes::known_facts;
 
 use crate::graph::Graph;
 use crate::onnx::Model;

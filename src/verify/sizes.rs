@@ -52,7 +52,10 @@ pub(super) fn runs<'a>(
 }
 
 /// The inputs' types and shapes, with the sizes that the other model or the given values fix.
-fn known_facts([original, other]: [&Graph; 2], given: &[(String, Tensor)]) -> Result<Vec<Fact>, VerifyError> {
+pub(crate) fn known_facts(
+    [original, other]: [&Graph; 2],
+    given: &[(String, Tensor)],
+) -> Result<Vec<Fact>, VerifyError> {
     let mut facts: HashMap<_, _> = (original.inputs().iter().zip(other.inputs()))
         .filter_map(|(&a, b)| Some((a, original[a].fact().unify(other[b].fact())?)))
         .collect();

@@ -94,8 +94,12 @@ impl FromStr for Budget {
         if text.trim().eq_ignore_ascii_case("min") {
             return Ok(Self::Least);
         }
-        let size =
-            text.trim().parse::<bytesize::ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
+        let size = text
+            .trim()
+            .replace('_', "")
+            .parse::<bytesize::ByteSize>()
+            .ok()
+            .and_then(|size| size.as_u64().try_into().ok());
         size.map(Self::Bytes)
             .ok_or_else(|| format!("`{text}` is no size; write 262144, 256KiB, 1.5GB or min"))
     }

@@ -1,0 +1,133 @@
+//! `run`
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+
+use super::inputs::{self, Inputs, Named};
+use super::output::{check_data_destination, has_extension, save};
+use super::{Console, Result, load, rewrite};
+use crate::graph::Folding;
+use crate::interpreter::Interpreter;
+use crate::npy::{write_npy, write_npz};
+use crate::onnx::Model;
+use crate::recipes::{self, Budget, Fit};
+use crate::report::RunSummary;
+use crate::tensor::Fact;
+
+/// Run a model on the built-in interpreter
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  aidge-rs run model.onnx --input image.npy -o scores.npz
+  aidge-rs run upscaler.onnx --input photo.npy --memory 512MB -o large.npy
+  aidge-rs run model.onnx --threads 1 --repeat 20 --profile")]
+pub(super) struct Run {
+    /// The ONNX model to run
+    model: PathBuf,
+
+    /// Write one array for each output, under its name; a .npy file takes a model's only output
+    #[arg(short, long, value_name = "OUT.npz")]
+    output: Option<PathBuf>,
+
+    /// Fit the model into this much memory first, such as 512MB; `min` for the least
+    #[arg(long, value_name = "SIZE|min")]
+    memory: Option<Budget>,
+
+    #[command(flatten)]
+    io: load::IoOption,
+
+    /// Run this many times, and give the fastest and the median time
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
+
+    /// Give each layer's time and GFLOP/s
+    #[arg(long)]
+    profile: bool,
+
+    #[command(flatten)]
+    load: load::Options,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Run {
+    pub fn run(self, console: &Console) -> Result {
+        let model = self.load.load(&self.model, console)?;
+        let mut model = model.inlined()?.into_owned();
+        if let Some(path) = &self.output {
+            check_output(path, model.graph().outputs().len())?;
+        }
+        let mut inputs = inputs::completed(model.graph(), self.inputs.read(model.graph(), console)?)?;
+        if let Some(budget) = self.memory {
+            specialize(&mut model, &mut inputs)?;
+            let fit = Fit { io: self.io.io(), ..Fit::new(budget) };
+            rewrite::apply(&recipes::simplify().then(fit), &mut model, console)?;
+        }
+        let compiling = console.spinner("Compiling");
+        let mut interpreter = Interpreter::new(model.graph(), &inputs)?;
+        drop((compiling, model));
+
+        let (outputs, times) = timed_runs(&mut interpreter, &inputs, self.repeat.get(), console)?;
+        let mut summary = RunSummary::new(&inputs, &outputs, times, interpreter.arena_bytes(), self.io.io());
+        if let Some(path) = &self.output {
+            write(path, &outputs)?;
+            summary.output = Some(path.display().to_string());
+        }
+        drop(outputs);
+        if self.profile {
+            let _progress = console.spinner("Profiling");
+            summary.add_profile(&interpreter.profile(&inputs)?);
+        }
+        console.result(&summary, &summary)
+    }
+}
+
+fn check_output(path: &Path, outputs: usize) -> Result {
+    if has_extension(path, "npy") && outputs != 1 {
+        let path = path.display();
+        return Err(format!("cannot write {path}: the model has {outputs} outputs; name a .npz file").into());
+    }
+    check_data_destination(path)
+}
+
+/// Fixes all that `inputs` tell, so that the model can be fitted. Values for initializers move into it.
+fn specialize(model: &mut Model, inputs: &mut Vec<Named>) -> Result {
+    let graph = model.graph_mut();
+    let defaults: Vec<_> = inputs.extract_if(.., |(name, _)| graph.find_default(name).is_some()).collect();
+    defaults.into_iter().try_for_each(|(name, tensor)| graph.bind_input(&name, tensor))?;
+    let facts: Vec<_> =
+        inputs.iter().map(|(_, tensor)| Fact::from(tensor.clone()).without_content()).collect();
+    *graph = graph.with_input_facts(&facts, Folding::Small)?;
+    Ok(())
+}
+
+/// The outputs of the last run, and the time of each.
+fn timed_runs(
+    interpreter: &mut Interpreter,
+    inputs: &[Named],
+    runs: usize,
+    console: &Console,
+) -> Result<(Vec<Named>, Vec<Duration>)> {
+    let progress = if runs > 1 { console.bar("Running") } else { console.spinner("Running") };
+    let (mut outputs, mut times) = (Vec::new(), Vec::new());
+    for run in 1..=runs {
+        // Two sets of outputs at once would break a tight budget.
+        outputs.clear();
+        let start = Instant::now();
+        outputs = interpreter.run(inputs)?;
+        times.push(start.elapsed());
+        progress.reach(run as f64 / runs as f64);
+    }
+    Ok((outputs, times))
+}
+
+fn write(path: &Path, outputs: &[Named]) -> Result {
+    match outputs {
+        [(_, tensor)] if has_extension(path, "npy") => save(path, |file| write_npy(file, tensor)),
+        _ => save(path, |file| write_npz(file, outputs)),
+    }
+}

@@ -1,0 +1,169 @@
+//! What `run` computed, and what that took.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::bands::layer_of;
+use super::overview::Described;
+use super::rewrite::groups_in_order;
+use super::{Table, exact_bytes, grouped};
+use crate::interpreter::StepProfile;
+use crate::memory::Io;
+use crate::tensor::{Fact, Tensor};
+
+const MOST_VALUES_SHOWN: usize = 5;
+
+#[derive(Serialize)]
+pub(crate) struct RunSummary {
+    outputs: Vec<Output>,
+    runs: usize,
+    fastest_seconds: f64,
+    median_seconds: f64,
+    arena_bytes: usize,
+    /// The arena, with the inputs and outputs if they count.
+    memory_bytes: usize,
+    counts_io: bool,
+    /// The file with the outputs.
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<Vec<Timed>>,
+}
+
+#[derive(Serialize)]
+struct Output {
+    #[serde(flatten)]
+    tensor: Described,
+    #[serde(skip)]
+    first_values: String,
+}
+
+/// One layer with all its bands, or several layers.
+#[derive(Serialize)]
+struct Timed {
+    name: String,
+    operator: String,
+    seconds: f64,
+    macs: u64,
+    gflops: f64,
+}
+
+impl RunSummary {
+    /// `times` has one entry for each run, of which there was at least one.
+    pub fn new(
+        inputs: &[(String, Tensor)],
+        outputs: &[(String, Tensor)],
+        mut times: Vec<Duration>,
+        arena_bytes: usize,
+        io: Io,
+    ) -> Self {
+        times.sort();
+        let counts_io = io == Io::Counted;
+        let io_bytes: usize = inputs.iter().chain(outputs).map(|(_, tensor)| tensor.bytes().len()).sum();
+        let output = |(name, tensor): &(String, Tensor)| Output {
+            tensor: Described::new(name, &Fact::from(tensor.clone()).without_content()),
+            first_values: first_values(tensor),
+        };
+        Self {
+            outputs: outputs.iter().map(output).collect(),
+            runs: times.len(),
+            fastest_seconds: times[0].as_secs_f64(),
+            median_seconds: times[times.len() / 2].as_secs_f64(),
+            arena_bytes,
+            memory_bytes: arena_bytes + if counts_io { io_bytes } else { 0 },
+            counts_io,
+            output: None,
+            profile: None,
+        }
+    }
+
+    pub fn add_profile(&mut self, steps: &[StepProfile]) {
+        let layer = |steps: Vec<&StepProfile>| {
+            let costs = steps.iter().map(|step| (step.time.as_secs_f64(), step.multiply_adds));
+            Timed::sum(layer_of(&steps[0].node), &steps[0].op, costs)
+        };
+        let layers = groups_in_order(steps, |step| (layer_of(&step.node), &step.op));
+        self.profile = Some(layers.into_iter().map(layer).collect());
+    }
+}
+
+impl Timed {
+    /// `costs` are seconds and multiply-adds.
+    fn sum(name: &str, operator: &str, costs: impl Iterator<Item = (f64, u64)>) -> Self {
+        let (seconds, macs) = costs.fold((0.0, 0), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1));
+        let gflops = if seconds > 0.0 { 2e-9 * macs as f64 / seconds } else { 0.0 };
+        Self { name: name.into(), operator: operator.into(), seconds, macs, gflops }
+    }
+
+    fn cost(&self) -> (f64, u64) {
+        (self.seconds, self.macs)
+    }
+}
+
+impl fmt::Display for RunSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(layers) = &self.profile {
+            writeln!(f, "{}", profile_table(layers))?;
+        }
+        let mut table = Table::new("<<");
+        for Output { tensor, first_values } in &self.outputs {
+            table.row(["Output", &format!("{}: {} {first_values}", tensor.name, tensor.fact)]);
+        }
+        let memory = if self.counts_io { "Memory" } else { "Memory without I/O" };
+        table.row([memory, &exact_bytes(self.memory_bytes)]);
+        let (fastest, median) = (1e3 * self.fastest_seconds, 1e3 * self.median_seconds);
+        let time = match self.runs {
+            1 => format!("{fastest:.3} ms"),
+            runs => format!("{fastest:.3} ms at best, median {median:.3} ms, of {} runs", grouped(runs)),
+        };
+        table.row(["Time", &time]);
+        write!(f, "{table}")?;
+        self.output.iter().try_for_each(|path| writeln!(f, "Wrote {path}"))
+    }
+}
+
+/// Each layer, then the sum for each operator, the slowest first, and the total.
+fn profile_table(layers: &[Timed]) -> Table {
+    let total = Timed::sum("total", "", layers.iter().map(Timed::cost));
+    let sum = |same: &Vec<&Timed>| Timed::sum("all", &same[0].operator, same.iter().map(|it| it.cost()));
+    let mut operators: Vec<_> = groups_in_order(layers, |layer| &layer.operator).iter().map(sum).collect();
+    operators.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let cells = |it: &Timed| {
+        let share = 100.0 * it.seconds / total.seconds.max(f64::MIN_POSITIVE);
+        let rate = if it.macs > 0 { format!("{:.1}", it.gflops) } else { String::new() };
+        [
+            format!("{:.3}", 1e3 * it.seconds),
+            format!("{share:.1}%"),
+            rate,
+            it.operator.clone(),
+            it.name.clone(),
+        ]
+    };
+    let mut table = Table::new(">>><<");
+    table.row(["ms", "share", "GFLOP/s", "operator", "layer"]);
+    layers.iter().for_each(|layer| table.row(cells(layer)));
+    table.row([""]);
+    operators.iter().chain([&total]).for_each(|sum| table.row(cells(sum)));
+    table
+}
+
+/// `[0.25, -1, ...]`
+fn first_values(tensor: &Tensor) -> String {
+    let count = tensor.len().min(MOST_VALUES_SHOWN);
+    let mut shown: Vec<_> = match tensor.strings() {
+        Some(strings) => strings[..count].iter().map(|text| format!("{text:?}")).collect(),
+        None => {
+            let bytes = tensor.bytes().slice(..tensor.dtype().bytes_for(count));
+            let values =
+                Tensor::from_bytes(tensor.dtype(), vec![count], bytes).ok().and_then(|it| it.to_f64s());
+            let show = |value: f64| match tensor.dtype().is_float() {
+                true => format!("{:?}", value as f32),
+                false => value.to_string(),
+            };
+            values.into_iter().flatten().map(show).collect()
+        }
+    };
+    shown.extend((shown.len() < tensor.len()).then(|| "...".into()));
+    format!("[{}]", shown.join(", "))
+}
