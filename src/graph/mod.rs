@@ -13,6 +13,8 @@ mod scatter;
 mod show;
 mod specialize;
 mod symbolic;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod value;
 

@@ -6,6 +6,8 @@ mod groups;
 mod liveness;
 mod order;
 mod system;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use arena::{Block, place_blocks};
 pub use cost::Cost;

@@ -5,4 +5,5 @@ mod export;
 mod inspect;
 mod manual;
 mod rewriting;
+mod tiling;
 mod verify;

@@ -19,8 +19,8 @@ const NAME: &str = "fit";
 const MOST_BANDS: usize = 1024;
 const FEWEST_BAND_BYTES: usize = 256;
 
-/// A runtime that keeps its own order holds about two bands of every layer, so taller ones than
-/// this cost it memory whatever the budget allows. They are not cut below a few rows for that.
+/// With carried halos, a runtime that keeps its own order holds about two bands of every layer, so taller
+/// ones than this cost it memory whatever the budget allows. They are not cut below a few rows for that.
 const MOST_BAND_BYTES: usize = 12 << 20;
 const FEWEST_ROWS_UNFORCED: usize = 16;
 
@@ -181,12 +181,9 @@ impl Fit {
     fn least(&self, layers: &[Layers], untiled: usize) -> Result<Trial, TileError> {
         let mut best = (&layers[0], Plan { stages: Vec::new(), peak: untiled });
         for layers in layers {
-            if let Some(plan) = best
-                .1
-                .peak
-                .checked_sub(1)
-                .and_then(|ceiling| search(layers, &AnyBands { fewest: MOST_BANDS }, Goal::Peak, ceiling))
-            {
+            let (finest, ceiling) =
+                (AnyBands { fewest: MOST_BANDS, halo: self.halo }, best.1.peak.checked_sub(1));
+            if let Some(plan) = ceiling.and_then(|ceiling| search(layers, &finest, Goal::Peak, ceiling)) {
                 best = (layers, plan);
             }
         }
@@ -244,12 +241,13 @@ impl Recipe for Fit {
 fn leanest(layers: &Layers, ceiling: usize) -> Option<Plan> {
     [2, 8, MOST_BANDS]
         .into_iter()
-        .find_map(|fewest| search(layers, &AnyBands { fewest }, Goal::Nodes, ceiling))
+        .find_map(|fewest| search(layers, &AnyBands { fewest, halo: layers.halo }, Goal::Nodes, ceiling))
 }
 
 /// Any group may stay whole, and a region may have any of a ladder of band counts, four to each doubling.
 struct AnyBands {
     fewest: usize,
+    halo: Halo,
 }
 
 impl Choices for AnyBands {
@@ -259,8 +257,11 @@ impl Choices for AnyBands {
 
     fn bandings(&self, region: &Outline) -> Vec<Banding> {
         let most = region.rows.min(MOST_BANDS).min((region.largest / FEWEST_BAND_BYTES).max(8));
-        let fewest =
-            region.largest.div_ceil(MOST_BAND_BYTES).min(region.rows / FEWEST_ROWS_UNFORCED).max(self.fewest);
+        let fewest = match self.halo {
+            Halo::Carry => region.largest.div_ceil(MOST_BAND_BYTES).min(region.rows / FEWEST_ROWS_UNFORCED),
+            Halo::Recompute => 0,
+        };
+        let fewest = fewest.max(self.fewest);
         let ladder =
             std::iter::successors(Some(fewest), |bands| Some(bands + (1usize << bands.ilog2()).div_ceil(4)));
         ladder

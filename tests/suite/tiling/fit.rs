@@ -1,0 +1,76 @@
+//! Fitting a budget.
+
+use aidge_rs::recipes::{Budget, Fit, Halo, TileError};
+use aidge_rs::rewrite::Pipeline;
+use aidge_rs::{Cost, Io, Model};
+
+use super::layers::network;
+use super::{cost, rewritten};
+
+fn fit(budget: Budget, io: Io) -> Fit {
+    let mut fit = Fit::new(budget);
+    fit.io = io;
+    fit
+}
+
+/// The result of `fit`, unverified.
+fn fitted(model: &Model, fit: Fit) -> Result<Model, TileError> {
+    let mut model = model.clone();
+    let outcome = Pipeline::new().then(fit).apply(&mut model);
+    outcome.map(|_| model).map_err(|error| error.cause.downcast_ref::<TileError>().unwrap().clone())
+}
+
+fn peak(model: &Model, io: Io) -> usize {
+    Cost::of(model.graph(), io).peak_bytes
+}
+
+#[test]
+fn any_budget_from_the_least_on_is_met_with_the_same_results() {
+    let mut lowered = 0;
+    for seed in 300..400 {
+        let (model, io) = (network(seed), [Io::Excluded, Io::Counted][seed as usize % 2]);
+        let [least, whole] = [Budget::Least, Budget::Bytes(usize::MAX)]
+            .map(|budget| peak(&fitted(&model, fit(budget, io)).unwrap(), io));
+        assert!(least <= whole && whole <= peak(&model, io), "seed {seed}");
+        for budget in [least, least.midpoint(whole)].into_iter().filter(|&budget| budget < whole) {
+            let (result, _) = rewritten(&model, fit(Budget::Bytes(budget), io));
+            assert!(peak(&result, io) <= budget, "seed {seed}");
+            assert!(cost(&result).multiply_adds <= cost(&model).multiply_adds, "seed {seed}");
+        }
+        lowered += usize::from(least < whole);
+    }
+    assert!(lowered > 50, "{lowered}");
+}
+
+#[test]
+fn a_tighter_budget_takes_more_nodes_and_a_roomy_one_none() {
+    let model = Model::load("models/mobilenet.onnx").unwrap();
+    let whole = peak(&model, Io::Excluded);
+    let nodes = [1, 2, 4]
+        .map(|share| cost(&fitted(&model, fit(Budget::Bytes(whole / share), Io::Excluded)).unwrap()).nodes);
+    assert!(cost(&model).nodes == nodes[0] && nodes[0] < nodes[1] && nodes[1] < nodes[2], "{nodes:?}");
+}
+
+#[test]
+fn recomputed_halos_meet_a_budget_too() {
+    let model = Model::load("models/mobilenet_int8.onnx").unwrap();
+    let budget = peak(&model, Io::Excluded) / 2;
+    let mut fit = fit(Budget::Bytes(budget), Io::Excluded);
+    fit.halo = Halo::Recompute;
+    assert!(peak(&rewritten(&model, fit).0, Io::Excluded) <= budget);
+}
+
+#[test]
+fn a_budget_out_of_reach_names_the_least_and_what_is_in_the_way() {
+    let model = Model::load("models/mobilenet.onnx").unwrap();
+    let Err(TileError::OverBudget { least, obstacles, .. }) = fitted(&model, Fit::new(Budget::Bytes(1024)))
+    else {
+        panic!("1 KiB is too little");
+    };
+    assert_eq!(least, peak(&fitted(&model, Fit::new(Budget::Least)).unwrap(), Io::Counted));
+    let input = model.graph()[model.graph().inputs()[0]].name();
+    assert_eq!(
+        (&*obstacles[0].tensor, obstacles[0].bytes, obstacles[0].is_io),
+        (input, 3 * 128 * 128 * 4, true)
+    );
+}
