@@ -1,0 +1,81 @@
+//! Seeded random networks, which mix fusions, layouts and views in ways that no list of cases would.
+
+use std::collections::BTreeSet;
+
+use super::random::{BYTES, FLOATS, Layer, MOVES};
+use super::{Interpreter, Net, difference, kinds};
+use crate::graph::ValueId;
+
+/// A few of `layers`, each on one of the latest tensors. Returns all results; some are outputs.
+fn grow(net: &mut Net, first: ValueId, layers: &[Layer]) -> Vec<ValueId> {
+    let mut values = vec![first];
+    for _ in 0..net.random.usize(1..9) {
+        let x = values[values.len().saturating_sub(net.pick(&[1, 1, 1, 2]))];
+        let result = net.pick(layers)(net, x, &values);
+        values.extend((net.shape(result).iter().product::<usize>() <= 1500).then_some(result));
+    }
+    let other = net.pick(&values);
+    net.output(values[values.len() - 1]);
+    if net.random.bool() {
+        net.output(other);
+    }
+    values
+}
+
+fn image(net: &mut Net) -> ValueId {
+    let shape =
+        [net.pick(&[1, 1, 1, 2]), net.pick(&[1, 3, 4]), net.random.usize(1..9), net.random.usize(1..7)];
+    net.input(&shape)
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SEEDS").map_or(300, |s| s.parse().unwrap())
+}
+
+#[test]
+fn float_networks_give_the_references_results_on_kernels_alone() {
+    let mut seen = BTreeSet::new();
+    for seed in seeds() {
+        let mut net = Net::new(seed);
+        let x = image(&mut net);
+        grow(&mut net, x, &[MOVES, FLOATS].concat());
+        seen.extend(kinds(&net.checked(1e-4)));
+    }
+    let all = "Activation Binary Conv Copy Gather MatMul Normalize Pool Reduce Resample Softmax Unary Where";
+    assert_eq!(Vec::from_iter(seen).join(" "), all);
+}
+
+#[test]
+fn quantized_networks_give_the_references_results_exactly() {
+    let mut seen = BTreeSet::new();
+    for seed in seeds() {
+        let mut net = Net::new(seed);
+        let x = image(&mut net);
+        let x = net.requantized(x);
+        grow(&mut net, x, &[MOVES, BYTES, BYTES].concat());
+        seen.extend(kinds(&net.checked(0.0)));
+    }
+    assert!(seen.contains("QuantizedConv") && !seen.contains("Reference"), "{seen:?}");
+}
+
+#[test]
+fn any_tensor_can_be_observed() {
+    for seed in 0..60 {
+        let mut net = Net::new(seed);
+        let x = image(&mut net);
+        grow(&mut net, x, FLOATS);
+        let (graph, expected) = (&net.graph, net.by_reference());
+        let chosen = graph.values().filter(|_| net.random.bool()).map(|value| graph[value].name());
+        let mut names: Vec<_> = chosen.collect();
+        let mut interpreter = Interpreter::observing(graph, &net.inputs, &names).unwrap();
+        let observe = |name: &str, tensor| {
+            names.remove(names.iter().position(|&wanted| wanted == name).expect("each is observed once"));
+            assert!(
+                difference(&expected[&graph.find_value(name).unwrap()], &tensor) < 1e-4,
+                "{name} in\n{graph}"
+            );
+        };
+        interpreter.run_observing(&net.inputs, observe).unwrap();
+        assert_eq!(names, [""; 0], "in\n{graph}");
+    }
+}

@@ -1,0 +1,184 @@
+//! What the lowering makes of particular graphs: their steps, constants and arenas.
+
+use super::{Net, kinds};
+use crate::graph::{Build, ValueId};
+use crate::lower::step::Kind;
+use crate::memory::{Io, Timeline};
+use crate::ops::{Binary, Conv, ConvTranspose, Gemm, Op, PadMode, Pool, Unary, Window};
+use crate::tensor::{DType, Tensor};
+
+/// A network whose input is stored channels-last.
+fn channels_last(net: &mut Net, shape: &[usize]) -> ValueId {
+    let x = net.input(shape);
+    net.add(Op::Transpose { perm: vec![0, 3, 1, 2] }, &[x])
+}
+
+fn output_channels_last(net: &mut Net, y: ValueId) {
+    let y = net.add(Op::Transpose { perm: vec![0, 2, 3, 1] }, &[y]);
+    net.output(y);
+}
+
+fn assert_fits_the_peak(net: &Net, arena: usize) {
+    let peak = Timeline::of(&net.graph, Io::Excluded).peak();
+    assert!(arena * 100 <= peak * 105, "an arena of {arena} for a peak of {peak}");
+}
+
+#[test]
+fn a_whole_residual_block_is_one_step_without_an_arena() {
+    let mut net = Net::new(0);
+    let x = channels_last(&mut net, &[1, 5, 6, 4]);
+    let padded = net.add_with(Op::Pad { mode: PadMode::Constant }, x, &[&[0, 0, 1, 1, 0, 0, 1, 1]]);
+    let [weights, vector, factor] = [&[4, 4, 3, 3][..], &[4], &[4, 1, 1]].map(|shape| net.weights(shape));
+    let variance = net.graph.constant(Tensor::vector([0.5f32; 4]));
+    let y = net.add(Conv::default(), &[padded, weights, vector]);
+    let y = net.add(Op::BatchNormalization { epsilon: 1e-5 }, &[y, vector, vector, vector, variance]);
+    let y = net.add(Binary::Mul, &[factor, y]);
+    let gate = net.add(Unary::Sigmoid, &[y]);
+    let y = net.add(Binary::Mul, &[y, gate]);
+    let y = net.add(Binary::Add, &[x, y]);
+    output_channels_last(&mut net, y);
+    let program = net.checked(1e-5);
+    assert_eq!((kinds(&program), program.arena_bytes, program.constants.len()), (vec!["Conv".into()], 0, 2));
+}
+
+/// `layers` 3 by 3 convolutions and Relus, one row at a time, with carried halos.
+fn carried_bands(net: &mut Net, rows: usize, layers: usize) {
+    let x = net.input(&[1, 4, rows, 16]);
+    let weights: Vec<_> = (0..layers).map(|_| net.weights(&[4, 4, 3, 3])).collect();
+    let (mut halos, mut bands) = (vec![None; layers], Vec::new());
+    'rows: for row in 0..rows {
+        let mut band = net.graph.slice(x, 2, row..row + 1).unwrap();
+        for (halo, &weights) in halos.iter_mut().zip(&weights) {
+            let joined = halo.map_or(band, |halo| net.graph.concat(&[halo, band], 2).unwrap());
+            if net.shape(joined)[2] < 3 {
+                *halo = Some(joined);
+                continue 'rows;
+            }
+            *halo = (row + 1 < rows).then(|| net.graph.slice(joined, 2, 1..3).unwrap());
+            let sums = net.add(Conv::new(Window::default().with_pads([0, 1, 0, 1])), &[joined, weights]);
+            band = net.add(Unary::Relu, &[sums]);
+        }
+        bands.push(band);
+    }
+    let y = net.graph.concat(&bands, 2).unwrap();
+    net.output(y);
+}
+
+#[test]
+fn bands_share_their_weights_and_go_straight_to_the_output() {
+    let arenas = [10, 30].map(|rows| {
+        let mut net = Net::new(0);
+        carried_bands(&mut net, rows, 3);
+        let program = net.checked(1e-5);
+        assert_eq!(program.constants.len(), 3 + 1, "three weights and one bias of zeros");
+        assert_fits_the_peak(&net, program.arena_bytes);
+        program.arena_bytes
+    });
+    assert_eq!(arenas[0], arenas[1]);
+}
+
+#[test]
+fn a_halo_does_not_keep_its_band_alive() {
+    let mut net = Net::new(0);
+    let x = channels_last(&mut net, &[1, 16, 4, 4]);
+    let band = net.conv(x, 4);
+    let halo = net.graph.slice(band, 2, 14..16).unwrap();
+    let next = net.conv(band, 4);
+    let next = net.conv(next, 4);
+    let joined = net.graph.concat(&[halo, next], 2).unwrap();
+    let y = net.add(Op::GlobalAveragePool, &[joined]);
+    net.output(y);
+    let (row, program) = (4 * 4 * 4, net.checked(1e-5));
+    assert!(program.arena_bytes <= (16 + 18 + 2) * row, "{}", program.arena_bytes);
+}
+
+#[test]
+fn rows_are_sliced_and_joined_without_copies_where_there_is_room() {
+    let mut net = Net::new(0);
+    let x = channels_last(&mut net, &[1, 8, 4, 4]);
+    let wide = net.conv(x, 40);
+    let whole = net.conv(wide, 4);
+    let parts = [0..5, 3..8].map(|rows| {
+        let part = net.graph.slice(whole, 2, rows).unwrap();
+        net.conv(part, 4)
+    });
+    let joined = net.graph.concat(&parts, 2).unwrap();
+    let y = net.conv(joined, 4);
+    output_channels_last(&mut net, y);
+    assert_eq!(kinds(&net.checked(1e-5)), ["Conv"; 5]);
+}
+
+#[test]
+fn large_inputs_and_outputs_change_their_layout_band_by_band() {
+    for seed in 0..12 {
+        let mut net = Net::new(seed);
+        let x = net.input(&[1, 6, 61, 5]);
+        let pads = [0, 0, 0, 0].map(|_: usize| net.random.usize(..3));
+        let window =
+            Window::default().with_kernel([3, 3]).with_strides([net.random.usize(1..4), 1]).with_pads(pads);
+        let (down, up) = (net.weights(&[2, 6, 3, 3]), net.weights(&[2, 5, 3, 3]));
+        let small = match seed % 3 {
+            0 => net.add(
+                Op::AveragePool(Pool {
+                    count_include_pad: true,
+                    ceil_mode: true,
+                    ..Pool::new(window.clone())
+                }),
+                &[x],
+            ),
+            _ => net.add(Conv::new(window.clone()), &[x, down]),
+        };
+        let wide = net.conv(small, 2);
+        let y = net.add(ConvTranspose::new(Conv::new(window)), &[wide, up]);
+        net.output(y);
+        assert_fits_the_peak(&net, net.checked(1e-5).arena_bytes);
+    }
+}
+
+#[test]
+fn a_group_between_quantizers_is_one_integer_step() {
+    let mut net = Net::new(0);
+    let x = net.input(&[1, 4, 6, 6]);
+    let x = net.rounded(x, 1.0 / 64.0, Tensor::scalar(128u8));
+    let weights = net.weights(&[4, 4, 3, 3]);
+    let weights = net.rounded(weights, 1.0 / 128.0, Tensor::scalar(0i8));
+    let y = net.add(Conv::default(), &[x, weights]);
+    let y = net.add(Unary::Relu, &[y]);
+    let y = net.rounded(y, 1.0 / 16.0, Tensor::scalar(7u8));
+    let y = net.add(Op::GlobalAveragePool, &[y]);
+    let y = net.rounded(y, 1.0 / 32.0, Tensor::scalar(0u8));
+    net.output(y);
+    let program = net.checked(0.0);
+    assert_eq!(kinds(&program), ["Convert", "QuantizedConv", "Pool", "Convert"]);
+    assert!(
+        matches!(&program.steps[1].kind, Kind::QuantizedConv(_, scaling) if scaling.requantization.min == 7)
+    );
+    assert_fits_the_peak(&net, program.arena_bytes);
+}
+
+#[test]
+fn every_form_of_gemm_runs_on_kernels() {
+    for form in 0..64 {
+        let ([trans_a, trans_b, is_scaled, is_constant], mut net) =
+            ([1, 2, 4, 8].map(|bit| form & bit != 0), Net::new(0));
+        let a = net.input(if trans_a { &[3, 2] } else { &[2, 3] });
+        let shape = if trans_b { [4, 3] } else { [3, 4] };
+        let b = if is_constant { net.weights(&shape) } else { net.input(&shape) };
+        let c = net.weights([&[4][..], &[2, 1], &[], &[2, 4]][form / 16]);
+        let [alpha, beta] = if is_scaled { [0.5, -2.0] } else { [1.0; 2] };
+        let y = net.add(Gemm { alpha, beta, trans_a, trans_b }, &[a, b, c]);
+        net.output(y);
+        assert!(!kinds(&net.checked(1e-6)).contains(&"Reference".into()));
+    }
+}
+
+#[test]
+fn float16_is_computed_in_float32() {
+    let mut net = Net::new(0);
+    let [x, weights] = [net.input(&[1, 2, 5, 5]), net.weights(&[3, 2, 3, 3])];
+    let halves = [x, weights].map(|value| net.add(Op::Cast { to: DType::F16 }, &[value]));
+    let y = net.add(Conv::default(), &halves);
+    let y = net.add(Op::Softmax { axis: 1, flatten: false }, &[y]);
+    net.output(y);
+    assert!(!kinds(&net.checked(2e-3)).contains(&"Reference".into()));
+}
