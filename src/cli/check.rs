@@ -49,9 +49,9 @@ pub(super) fn compare(
     })?;
     drop(options);
     verification.unverified.iter().take(MOST_GAPS_SHOWN).for_each(|gap| console.warn(gap));
-    for output in &verification.constant_outputs {
+    for tensor in verification.constant_tensors.iter().take(MOST_GAPS_SHOWN) {
         console.warn(format!(
-            "output `{output}` is constant for these inputs, so its agreement proves nothing; try real data \
+            "tensor `{tensor}` is constant for these inputs, so its agreement proves nothing; try real data \
              with --input"
         ));
     }

@@ -43,7 +43,7 @@ impl Verify {
             Some(_) => Err(No("the models differ".into()).into()),
             None if verification.is_verified() => Ok(()),
             None => {
-                Err("the models differ in operators that cannot be run, so they were not verified".into())
+                Err("the models differ in ways that could not be checked, so they were not verified".into())
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Difference;
+use super::leeway::Leeway;
 use crate::reference::read_f64s;
 use crate::tensor::{DType, Fact, Tensor, strides};
 
@@ -13,16 +14,6 @@ const ELEMENTS_PER_FLIP: usize = 500;
 /// One in so many results of a comparison, an ArgMax or a Floor may be wrong: less than any image's row.
 const ELEMENTS_PER_JUMP: usize = 20_000;
 const CHUNK: usize = 4096;
-
-/// What counts as the same. Integers that are not quantised must be equal.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Leeway {
-    pub tolerance: f64,
-    /// Whether the elements are integers that were rounded from floats.
-    pub is_quantized: bool,
-    /// Whether a near tie can change an element by much.
-    pub jumps: bool,
-}
 
 pub(super) fn is_identical(a: &Tensor, b: &Tensor) -> bool {
     let is_shared = !a.bytes().is_empty() && std::ptr::eq(&a.bytes()[..], &b.bytes()[..]);
@@ -36,9 +27,6 @@ pub(super) fn compare(
     found: &Tensor,
     leeway: Leeway,
 ) -> Result<f64, Box<Difference>> {
-    if is_identical(expected, found) {
-        return Ok(0.0);
-    }
     let facts = [expected, found].map(|tensor| Fact::new(tensor.dtype(), tensor.shape().iter().copied()));
     let unlike = |why| Err(Box::new(Difference::Tensor { tensor: name.into(), why }));
     match expected.dtype() {
@@ -46,11 +34,8 @@ pub(super) fn compare(
         DType::Other(_) => return unlike("it holds other bits".into()),
         _ => {}
     }
-    let (mut range, mut largest) = (SMALLEST_RANGE, 0.0);
-    for_each_gap([expected, found], |_, value, gap| {
-        range = if value.is_finite() && value.abs() > range { value.abs() } else { range };
-        largest = if gap > largest { gap } else { largest };
-    });
+    let [range, largest] = finite_extremes([expected, found]).unwrap_or_else(|| extremes([expected, found]));
+    let range = range.max(SMALLEST_RANGE);
     let is_measured = expected.dtype().is_float() || leeway.is_quantized;
     let allowed = if is_measured { leeway.tolerance * range } else { 0.0 };
     if largest <= allowed {
@@ -59,7 +44,7 @@ pub(super) fn compare(
     let wrong = Wrong::among([expected, found], allowed);
     let are_flips =
         leeway.is_quantized && largest <= 1.0 && wrong.count <= expected.len().div_ceil(ELEMENTS_PER_FLIP);
-    if are_flips || leeway.jumps && wrong.count <= expected.len() / ELEMENTS_PER_JUMP {
+    if are_flips || wrong.count <= if leeway.jumps { expected.len() / ELEMENTS_PER_JUMP } else { 0 } {
         return Ok(0.0);
     }
     Err(Box::new(Difference::Elements {
@@ -71,6 +56,26 @@ pub(super) fn compare(
         count: wrong.count,
         region: wrong.region,
     }))
+}
+
+/// The largest finite magnitude that is expected, and the largest distance from what is found.
+fn extremes(tensors: [&Tensor; 2]) -> [f64; 2] {
+    let (mut range, mut largest) = (0.0, 0.0);
+    for_each_gap(tensors, |_, value, gap| {
+        range = if value.is_finite() && value.abs() > range { value.abs() } else { range };
+        largest = if gap > largest { gap } else { largest };
+    });
+    [range, largest]
+}
+
+/// [`extremes`] at the speed of memory, if all elements are finite float32s. Magnitudes order as their bits do.
+fn finite_extremes(tensors: [&Tensor; 2]) -> Option<[f64; 2]> {
+    let [a, b] = tensors.map(|tensor| tensor.bytes().as_chunks().0.iter().copied().map(f32::from_le_bytes));
+    let bits = |value: f32| value.abs().to_bits().cast_signed();
+    let widen = |[range, gap]: [i32; 2], (a, b): (f32, f32)| [range.max(bits(a)), gap.max(bits(a - b))];
+    let extremes = (tensors[0].dtype() == DType::F32).then(|| a.zip(b).fold([0; 2], widen))?;
+    let extremes = extremes.map(|bits| f64::from(f32::from_bits(bits.cast_unsigned())));
+    extremes.iter().all(|extreme| extreme.is_finite()).then_some(extremes)
 }
 
 /// Visits each element's place, its expected value and its distance from the value found.
@@ -173,6 +178,7 @@ mod tests {
             assert!(!agree(&[a], &[b], PLAIN), "{a} and {b}");
         }
         assert!(!agree(&[inf, 1.0], &[inf, 2.0], PLAIN));
+        assert!(!agree(&[f32::MAX], &[f32::MIN], PLAIN));
     }
 
     #[test]

@@ -4,9 +4,13 @@
 //! each stretch as a small graph of its own, so that only the live tensors and one stretch's packed weights
 //! are ever held.
 
+mod branches;
 mod compare;
+mod findings;
 mod interface;
+mod leeway;
 mod outcome;
+mod plan;
 mod random;
 mod response;
 mod schedule;
@@ -23,10 +27,12 @@ pub use outcome::{Difference, Method, Unverified, Verification, VerifyError};
 pub(crate) use random::Sampler;
 pub(crate) use sizes::known_facts;
 
-use crate::graph::Graph;
 use crate::onnx::Model;
-use crate::tensor::{DType, Tensor};
-use trial::Plan;
+use crate::tensor::Tensor;
+use findings::Findings;
+use leeway::default_tolerance;
+use plan::Plan;
+use trial::{Probe, Trial};
 
 /// How to [`verify`].
 ///
@@ -95,26 +101,29 @@ pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Resul
         verification.difference = Some(Difference::Interface { why });
         return Ok(verification);
     }
-    let runs = sizes::runs(graphs, options)?;
-    let plan = Plan::new(graphs, steps::between(original, other, options.outputs_only));
-    let mut outputs = Vec::new();
-    for (run, sized) in runs.iter().enumerate() {
+    let sizes = sizes::runs(graphs, options)?;
+    let plan = Plan::new([original, other], options.outputs_only);
+    let mut findings = Findings::new(graphs[0], verification);
+    for tensor in &plan.branches.out_of_reach {
+        findings.add_gap(tensor, "its If has a branch that these inputs may not take".into());
+    }
+    let mut runs: Vec<_> = sizes.iter().map(|sized| (sized, Probe::Plain)).collect();
+    if !plan.branches.conditions.is_empty() {
+        runs.extend([true, false].map(|condition| (&sizes[0], Probe::Branch(condition))));
+    }
+    let planned = runs.len() as f64;
+    runs.push((&sizes[0], Probe::Positive));
+    for (run, (sized, probe)) in runs.into_iter().enumerate() {
+        if findings.verification.difference.is_some()
+            || probe == Probe::Positive && findings.void().count() == 0
+        {
+            break;
+        }
         let report = |share: f64| {
-            options.progress.iter().for_each(|tell| tell((run as f64 + share) / runs.len() as f64))
+            options.progress.iter().for_each(|tell| tell(((run as f64 + share) / planned).min(1.0)));
         };
         let sampler = Sampler::new(sized, options.seed.wrapping_add(run as u64));
-        outputs.push(plan.run(sampler, &options.inputs, &mut verification, &report)?);
-        if verification.difference.is_some() {
-            return Ok(verification);
-        }
+        Trial::new(&plan, probe, sampler, &mut findings).run(&options.inputs, &report)?;
     }
-    verification.constant_outputs = response::constant_outputs(graphs[0], &outputs);
-    Ok(verification)
-}
-
-fn default_tolerance(graph: &Graph) -> f64 {
-    let varying = graph.varying();
-    let has_float16 =
-        graph.values().any(|value| varying.contains(value) && graph[value].fact().dtype == DType::F16);
-    if has_float16 { 5e-3 } else { 1e-4 }
+    Ok(findings.finish())
 }

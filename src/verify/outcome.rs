@@ -24,10 +24,10 @@ pub struct Verification {
     pub method: Method,
     /// The first difference, in the original's order. Nothing after it was compared.
     pub difference: Option<Difference>,
-    /// The tensors that the models compute in different ways, of which at least one could not be run.
+    /// The tensors that the models compute in different ways, and that could not be put to the test.
     pub unverified: Vec<Unverified>,
-    /// The outputs that did not respond to the inputs, so that their agreement proves nothing.
-    pub constant_outputs: Vec<String>,
+    /// The outputs, then the rewritten tensors, that did not respond to the inputs. Their agreement proves nothing.
+    pub constant_tensors: Vec<String>,
     /// Over all tensors, as a share of each one's largest value; flipped roundings do not count.
     pub largest_error: f64,
     /// The largest error that was allowed.
@@ -117,7 +117,7 @@ pub enum Difference {
 pub struct Unverified {
     /// The tensor's name in the original.
     pub tensor: String,
-    /// What could not be run.
+    /// What stood in the way.
     pub why: String,
 }
 
@@ -152,7 +152,7 @@ impl Verification {
             method: Method::Whole,
             difference: None,
             unverified: Vec::new(),
-            constant_outputs: Vec::new(),
+            constant_tensors: Vec::new(),
             largest_error: 0.0,
             tolerance,
             tensors: 0,

@@ -15,13 +15,20 @@ const ANY_SIZE: usize = 8;
 pub(crate) struct Sampler<'a> {
     graph: &'a Graph,
     random: fastrand::Rng,
+    /// Whether floats lie between zero and one, rather than bell-shaped around zero with a deviation of one.
+    pub(super) is_positive: bool,
     /// For each integer tensor that leads to indices, the size of the shortest axis that they index.
     index_bounds: HashMap<ValueId, usize>,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(graph: &'a Graph, seed: u64) -> Self {
-        Self { graph, random: fastrand::Rng::with_seed(seed), index_bounds: index_bounds(graph) }
+        Self {
+            graph,
+            random: fastrand::Rng::with_seed(seed),
+            is_positive: false,
+            index_bounds: index_bounds(graph),
+        }
     }
 
     /// Random elements for `value`; `None` if its type is not a number's, or its shape is unknown.
@@ -32,8 +39,9 @@ impl<'a> Sampler<'a> {
         }
         let (dtype, shape) = completed(self.graph[value].fact(), like)?;
         let (count, random) = (element_count(&shape)?, &mut self.random);
-        // Bell-shaped around zero, with a deviation of one.
-        let mut real = || (random.f32() - random.f32()) * 6f32.sqrt();
+        let mut real = || {
+            if self.is_positive { 1.0 - random.f32() } else { (random.f32() - random.f32()) * 6f32.sqrt() }
+        };
         let range = match (dtype, self.index_bounds.get(&value)) {
             (DType::F16, _) => {
                 return Tensor::new(shape, (0..count).map(|_| f16::from_f32(real())).collect()).ok();

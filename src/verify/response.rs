@@ -1,38 +1,63 @@
-//! Whether outputs respond to the inputs. One that does not agrees with anything that is as dead.
+//! Whether tensors respond to the inputs. One that does not agrees with anything that is as dead.
 
-use std::collections::HashMap;
-
-use crate::graph::{Graph, ValueId};
+use crate::reference::read_f64s;
 use crate::tensor::Tensor;
 
-/// What is kept of the original's outputs, to tell whether they respond to the inputs.
-pub(super) type Outputs = HashMap<ValueId, Glimpse>;
+const MOST_BYTES_KEPT: usize = 16 << 20;
+/// How many elements are looked at to tell whether most are NaN. A prime, so as not to keep to one column.
+const SAMPLES: usize = 251;
 
-pub(super) enum Glimpse {
-    /// All elements are the same.
-    Uniform,
-    Small(Tensor),
+/// What a tensor was like in all runs so far.
+pub(super) enum Response {
+    /// Empty, or mostly NaN.
+    Void,
+    /// This one element throughout.
+    Uniform(Vec<u8>),
+    /// An output that only one run has given yet.
+    Seen(Tensor),
+    /// An output that began with these elements each time.
+    Repeated(Tensor),
+    Alive,
 }
 
-const MOST_BYTES_KEPT: usize = 16 << 20;
-
-impl Glimpse {
-    pub fn of(output: &Tensor) -> Option<Self> {
-        match output.dtype().is_float() && output.bytes().len() <= MOST_BYTES_KEPT {
-            _ if output.len() > 1 && is_uniform(output) => Some(Self::Uniform),
-            is_kept => is_kept.then(|| Self::Small(output.clone())),
+impl Response {
+    pub fn of(tensor: &Tensor, is_output: bool) -> Self {
+        let (dtype, bytes) = (tensor.dtype(), tensor.bytes());
+        match tensor {
+            _ if tensor.is_empty() || dtype.is_float() && is_mostly_nan(tensor) => Self::Void,
+            _ if (is_output || dtype.is_float()) && tensor.len() > 1 && is_uniform(tensor) => {
+                Self::Uniform(bytes[..dtype.bytes_for(1)].to_vec())
+            }
+            _ if is_output && dtype.is_float() && bytes.len() <= MOST_BYTES_KEPT => {
+                Self::Seen(tensor.clone())
+            }
+            _ => Self::Alive,
         }
+    }
+
+    pub fn then(self, next: Self) -> Self {
+        match (self, next) {
+            (Self::Void, other) | (other, Self::Void) => other,
+            (Self::Uniform(a), Self::Uniform(b)) if a == b => Self::Uniform(a),
+            (Self::Seen(a) | Self::Repeated(a), Self::Seen(b)) if b.bytes().starts_with(a.bytes()) => {
+                Self::Repeated(a)
+            }
+            _ => Self::Alive,
+        }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        !matches!(self, Self::Seen(_) | Self::Alive)
     }
 }
 
-/// The outputs that are one number throughout in every run, or that begin the same in two.
-pub(super) fn constant_outputs(graph: &Graph, runs: &[Outputs]) -> Vec<String> {
-    let is_constant = |output: &&ValueId| match runs.iter().map(|run| run.get(output)).collect::<Vec<_>>()[..]
-    {
-        [Some(Glimpse::Small(a)), Some(Glimpse::Small(b))] => b.bytes().starts_with(a.bytes()),
-        ref glimpses => glimpses.iter().all(|glimpse| matches!(glimpse, Some(Glimpse::Uniform))),
+fn is_mostly_nan(tensor: &Tensor) -> bool {
+    let mut element = Vec::new();
+    let is_nan = |place: &usize| {
+        read_f64s(tensor, *place..place + 1, &mut element);
+        element[0].is_nan()
     };
-    graph.outputs().iter().filter(is_constant).map(|output| graph[output].name().to_owned()).collect()
+    (0..SAMPLES).map(|k| k * tensor.len() / SAMPLES).filter(is_nan).count() > SAMPLES / 2
 }
 
 fn is_uniform(tensor: &Tensor) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::branches::is_open_if;
 use crate::graph::{Graph, Node, NodeId, Origin, ValueId, ValueSet};
 use crate::onnx::Model;
 use crate::ops::Op;
@@ -19,21 +20,19 @@ pub(super) struct Step {
 }
 
 /// A step for each node of the original that has a result with a counterpart; then one for other outputs.
-pub(super) fn between(original: &Model, other: &Model, outputs_only: bool) -> Vec<Step> {
-    let mut pairing = Pairing::new([original, other], outputs_only);
-    let (original, other) = (original.graph(), other.graph());
+pub(super) fn between(models: [&Model; 2], varying: &[ValueSet; 2], outputs_only: bool) -> Vec<Step> {
+    let mut pairing = Pairing::new(models, &varying[1], outputs_only);
+    let ([original, other], varying) = (models.map(Model::graph), &varying[0]);
     let (mut steps, mut compared) = (Vec::new(), ValueSet::new(original));
-    let varying = varying(original);
     for id in original.nodes() {
         let (node, twin) = (&original[id], pairing.twin(id));
-        let is_opaque = matches!(node.op, Op::Opaque(_));
+        let is_sealed = is_sealed(node, varying);
         let operands = twin.iter().flat_map(|twin| node.reads().zip(twin.reads()).map(Pair::from));
         let mut doubtful: Vec<_> = operands.filter(|&pair| !pairing.agrees(pair)).collect();
-        // What cannot be run gives the same results if its operands turn out to be the same.
-        if is_opaque && !doubtful.is_empty() {
+        if is_sealed && !doubtful.is_empty() {
             steps.push(Step { pairs: std::mem::take(&mut doubtful), untouched: None });
         }
-        let pairs = pairing.results(node, twin.filter(|_| is_opaque));
+        let pairs = pairing.results(node, twin.filter(|_| is_sealed));
         let is_aligned = |twin: &Node| {
             pairs.iter().all(
                 |&[a, b]| matches!(original[a].origin, Origin::Node(_, port) if twin.output(port) == Some(b)),
@@ -55,6 +54,12 @@ pub(super) fn between(original: &Model, other: &Model, outputs_only: bool) -> Ve
     steps
 }
 
+/// Whether a run of `node` shows nothing, or one branch only. It is then checked by its operands: if they turn
+/// out to be the same, so are its results.
+fn is_sealed(node: &Node, varying: &ValueSet) -> bool {
+    matches!(node.op, Op::Opaque(_)) || is_open_if(node, varying)
+}
+
 /// The tensors that follow from the elements of inputs, or from those of what cannot be run.
 pub(super) fn varying(graph: &Graph) -> ValueSet {
     let opaque = graph.nodes().map(|node| &graph[node]).filter(|node| matches!(node.op, Op::Opaque(_)));
@@ -68,15 +73,15 @@ struct Pairing<'a> {
     has_same_functions: bool,
     /// The tensors that will have been found equal, or that follow from such in the same way.
     agreeing: HashMap<ValueId, ValueId>,
-    /// The other model's opaque nodes whose results all have new names, by operator and in order.
+    /// The other model's sealed nodes whose results all have new names, by operator and in order.
     renamed: HashMap<&'a str, VecDeque<&'a Node>>,
 }
 
 impl<'a> Pairing<'a> {
-    fn new(models: [&'a Model; 2], outputs_only: bool) -> Self {
+    fn new(models: [&'a Model; 2], other_varying: &ValueSet, outputs_only: bool) -> Self {
         let [original, other] = models.map(Model::graph);
         let mut renamed = HashMap::<_, VecDeque<_>>::new();
-        for node in other.nodes().map(|id| &other[id]).filter(|node| matches!(node.op, Op::Opaque(_))) {
+        for node in other.nodes().map(|id| &other[id]).filter(|node| is_sealed(node, other_varying)) {
             if node.outputs().all(|value| namesake([other, original], value, outputs_only).is_none()) {
                 renamed.entry(node.op.name()).or_default().push_back(node);
             }

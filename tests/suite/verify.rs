@@ -124,7 +124,7 @@ fn times(factor: f32) -> Model {
 fn a_right_tiling_is_verified() {
     for (is_8_bit, method) in [(false, Method::Whole), (true, Method::Stretches)] {
         let verification = check(&network(Middle::Whole, is_8_bit), &network(Middle::Tiled, is_8_bit));
-        assert!(verification.is_verified() && verification.constant_outputs.is_empty(), "{verification:?}");
+        assert!(verification.is_verified() && verification.constant_tensors.is_empty(), "{verification:?}");
         assert_eq!((verification.method, verification.runs), (method, 2));
         assert!(verification.tensors >= 3);
     }
@@ -202,7 +202,7 @@ fn random_indices_are_in_range() {
     graph.add_output("y", y).unwrap();
     let model = Model::new(graph);
     let verification = verify(&model, &model, &VerifyOptions::default()).unwrap();
-    assert!(verification.is_verified() && verification.constant_outputs.is_empty());
+    assert!(verification.is_verified() && verification.constant_tensors.is_empty());
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn an_output_that_ignores_the_input_is_pointed_out() {
         graph.add(Binary::Add, &[dead, bias]).unwrap()
     });
     for (model, names) in [(model, &["y"][..]), (times(f32::NAN), &["y"]), (times(2.0), &[])] {
-        assert_eq!(verify(&model, &model, &VerifyOptions::default()).unwrap().constant_outputs, names);
+        assert_eq!(verify(&model, &model, &VerifyOptions::default()).unwrap().constant_tensors, names);
     }
 }
 
