@@ -113,6 +113,14 @@ impl Interpreter {
         Self::compile(&graph, &Options { observed, ..Options::default() })
     }
 
+    /// As [`new`](Self::new), with convolutions that give the same bits whole as in bands, at some cost in speed.
+    pub(crate) fn reproducible(graph: &Graph, inputs: &[(&str, Tensor)]) -> Result<Self, RunError> {
+        Self::compile(
+            &with_inputs(graph, &by_name(inputs))?,
+            &Options { is_reproducible: true, ..Options::default() },
+        )
+    }
+
     fn compile(graph: &Graph, options: &Options) -> Result<Self, RunError> {
         let program = lower(graph, options)?;
         let label = |node: NodeId| (node, (graph.label(node).into(), graph[node].op.name().into()));

@@ -73,7 +73,11 @@ impl Packed {
                 Some(&values(bias)),
             )),
             Kind::Conv(conv) => {
-                Self::Conv(kernels::Conv::new(&conv.geometry, &values(weights), Some(&values(bias))))
+                let mut kernel = kernels::Conv::new(&conv.geometry, &values(weights), Some(&values(bias)));
+                if conv.is_reproducible {
+                    kernel.keep_direct();
+                }
+                Self::Conv(kernel)
             }
             Kind::QuantizedConv(geometry, scaling) => {
                 let filters =

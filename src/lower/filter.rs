@@ -94,6 +94,7 @@ impl Lowering<'_> {
         let (residual, order) = fused.residual.unzip();
         Some(Layer {
             kind: Kind::Conv(Box::new(Convolution {
+                is_reproducible: self.options.is_reproducible,
                 geometry,
                 transposed,
                 activation: fused.activation,

@@ -27,7 +27,7 @@ pub(super) struct Lowering<'g> {
     pub emitter: Emitter,
     pub filters: Filters,
     pub headroom: OnceCell<Headroom>,
-    options: &'g Options,
+    pub options: &'g Options,
     observed: ValueSet,
     views: Vec<Option<View>>,
     /// Constants that the graph leaves unfolded because they stem from a DequantizeLinear. The result of

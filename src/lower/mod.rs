@@ -39,11 +39,13 @@ pub(crate) struct Options {
     pub alignment: usize,
     /// Tensors to hand to the caller as they are computed.
     pub observed: Vec<ValueId>,
+    /// Whether a convolution must give the same bits for a pixel wherever in an image or a band that lies.
+    pub is_reproducible: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { alignment: 64, observed: Vec::new() }
+        Self { alignment: 64, observed: Vec::new(), is_reproducible: false }
     }
 }
 

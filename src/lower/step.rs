@@ -103,6 +103,8 @@ pub(crate) enum Conversion {
 pub(crate) struct Convolution {
     pub geometry: Geometry,
     pub transposed: bool,
+    /// As in [`Options`](super::Options).
+    pub is_reproducible: bool,
     pub activation: Activation,
     pub residual: Option<ResidualOrder>,
 }

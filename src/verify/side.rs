@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::schedule::{Piece, Schedule};
 use super::steps::stored;
 use crate::graph::{Build, Graph, GraphError, Node, ValueId, ValueSet};
-use crate::interpreter::RunError;
+use crate::interpreter::{Interpreter, RunError};
 use crate::ops::Op;
 use crate::tensor::{Fact, Tensor};
 
@@ -118,7 +118,11 @@ impl<'a> Side<'a> {
             ids.extend(node.outputs().zip(part[copy].outputs()));
         }
         exports.iter().try_for_each(|value| part.add_output(whole[value].name(), ids[value]))?;
-        Ok(part.run(&inputs)?.into_iter().map(|(_, tensor)| tensor).collect())
+        Ok(Interpreter::reproducible(&part, &inputs)?
+            .run(&inputs)?
+            .into_iter()
+            .map(|(_, tensor)| tensor)
+            .collect())
     }
 }
 

@@ -120,8 +120,8 @@ impl<'a, 'b> Trial<'a, 'b> {
                 || !original[node].reads().any(|value| self.inexact.contains(value))
         });
         let adopted: HashSet<_> = step.pairs.iter().map(|pair| pair[1]).filter(|_| is_adopted).collect();
-        self.sides[0].advance(index, &HashSet::new());
-        self.sides[1].advance(index, &adopted);
+        let [a, b] = &mut self.sides;
+        rayon::join(|| a.advance(index, &HashSet::new()), || b.advance(index, &adopted));
         for &pair in &step.pairs {
             let expected = self.sides[0].get(pair[0]);
             let found = if is_adopted { expected.clone() } else { self.sides[1].get(pair[1]) };

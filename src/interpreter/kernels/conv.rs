@@ -16,7 +16,7 @@ pub(crate) struct Conv(Method);
 
 enum Method {
     Depthwise(Depthwise),
-    Dense(Direct, Winograd),
+    Dense(Direct, Option<Winograd>),
 }
 
 impl Conv {
@@ -25,18 +25,27 @@ impl Conv {
         Self(if geometry.is_depthwise() {
             Method::Depthwise(Depthwise::new(geometry, weights, bias))
         } else {
-            Method::Dense(Direct::new(geometry, weights, bias), Winograd::default())
+            Method::Dense(Direct::new(geometry, weights, bias), Some(Winograd::default()))
         })
+    }
+
+    /// Rules out Winograd's method, whose rounding depends on where in a square a pixel lies.
+    pub fn keep_direct(&mut self) {
+        if let Method::Dense(_, winograd) = &mut self.0 {
+            *winograd = None;
+        }
     }
 
     /// The scratch that `run` needs. Also derives any other form of the weights that `run` will want.
     pub fn scratch_len(&self, geometry: &Geometry) -> usize {
         match &self.0 {
             Method::Depthwise(_) => Depthwise::scratch_len::<f32>(geometry),
-            Method::Dense(direct, winograd) => match winograd.plan(geometry, &direct.0) {
-                Some(plan) => plan.scratch_len(),
-                None => Direct::job(geometry).scratch_len(),
-            },
+            Method::Dense(direct, winograd) => {
+                match winograd.as_ref().and_then(|it| it.plan(geometry, &direct.0)) {
+                    Some(plan) => plan.scratch_len(),
+                    None => Direct::job(geometry).scratch_len(),
+                }
+            }
         }
     }
 
@@ -50,10 +59,12 @@ impl Conv {
     ) {
         match &self.0 {
             Method::Depthwise(depthwise) => depthwise.run(geometry, input, epilogue, output, scratch),
-            Method::Dense(direct, winograd) => match winograd.plan(geometry, &direct.0) {
-                Some(plan) => plan.run(input, epilogue, output, scratch),
-                None => direct.run(geometry, input, epilogue, output, scratch),
-            },
+            Method::Dense(direct, winograd) => {
+                match winograd.as_ref().and_then(|it| it.plan(geometry, &direct.0)) {
+                    Some(plan) => plan.run(input, epilogue, output, scratch),
+                    None => direct.run(geometry, input, epilogue, output, scratch),
+                }
+            }
         }
     }
 }
