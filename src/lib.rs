@@ -23,6 +23,9 @@ mod spelling;
 mod tensor;
 mod verify;
 
+pub use {half, ndarray};
+
+#[doc(hidden)]
 pub use cli::run_command_line;
 pub use graph::{Build, Graph, GraphError, Node, NodeId, Patch, PatchBuilder, Value, ValueId};
 pub use interpreter::{Interpreter, RunError, StepProfile};

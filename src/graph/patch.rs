@@ -107,6 +107,23 @@ impl Patch {
         self.replacements.iter().map(|replacement| replacement.old)
     }
 
+    /// The constants that it adds.
+    pub(crate) fn constants(&self) -> impl Iterator<Item = &Tensor> {
+        self.values.iter().filter(|value| value.producer.is_none()).filter_map(|value| value.fact.constant())
+    }
+
+    /// The nodes that must be gone afterwards.
+    pub(crate) fn consumed(&self) -> impl Iterator<Item = NodeId> + '_ {
+        self.consumed.iter().copied()
+    }
+
+    /// The graph's own tensors that its nodes read, or that stand in for others.
+    pub(crate) fn reads(&self) -> impl Iterator<Item = ValueId> + '_ {
+        let stand_ins = self.replacements.iter().map(|replacement| replacement.new);
+        let all = self.nodes.iter().flat_map(|new| new.node.reads()).chain(stand_ins);
+        all.filter(|value| value.index() < self.base.1)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.replacements.is_empty() && self.consumed.is_empty() && self.discarded.is_empty()
     }
@@ -181,6 +198,11 @@ impl<'g> PatchBuilder<'g> {
         self.place_nodes();
         self.validate()?;
         Ok(self.patch)
+    }
+
+    /// The patch as far as it has been filled.
+    pub(crate) fn draft(&self) -> &Patch {
+        &self.patch
     }
 
     /// Drops a constant that nothing reads.

@@ -8,6 +8,8 @@ mod parameters;
 mod registry;
 mod simplify;
 mod split_ensemble;
+#[cfg(test)]
+pub(crate) mod testing;
 mod tiling;
 
 pub use buckets::{BucketByDegree, DegreeSchedule, NoSuchNode};

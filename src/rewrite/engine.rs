@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use super::sharing::forbid_copies;
 use super::{Change, Outcome, Recipe, Refusal, RewriteError, Skip, Stop};
 use crate::graph::{Applied, Graph, GraphError, NodeId, Patch, PatchBuilder};
 use crate::onnx::Model;
@@ -20,21 +21,34 @@ const MOST_READERS_REVISITED: usize = 16;
 /// A model under rewriting, as [`Recipe::rewrite_model`] gets it.
 ///
 /// ```
-/// # use aidge_rs::rewrite::{Recipe, RewriteError, Rewriter};
-/// struct Census;
+/// use aidge_rs::rewrite::{Recipe, RewriteError, Rewriter};
+/// use aidge_rs::{Model, recipes::tile_conv};
 ///
-/// impl Recipe for Census {
+/// /// Halves the convolution that has the largest result.
+/// struct HalveLargest;
+///
+/// impl Recipe for HalveLargest {
 ///     fn name(&self) -> &str {
-///         "census"
+///         "halve-largest"
 ///     }
 ///
 ///     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
-///         for node in rewriter.graph().nodes().collect::<Vec<_>>() {
-///             rewriter.decline(self.name(), node, "it only counts");
-///         }
+///         let graph = rewriter.graph();
+///         let convs = graph.nodes().filter(|&node| graph[node].op().name() == "Conv");
+///         let largest = convs.max_by_key(|&conv| graph[graph[conv].output(0)?].fact().bytes());
+///         let conv = largest.ok_or_else(|| RewriteError::new(self.name(), "there is no Conv"))?;
+///         rewriter.attempt(self.name(), conv, |patch| tile_conv(patch, conv, 2, 2));
 ///         Ok(())
 ///     }
+///
+///     fn repeats(&self) -> bool {
+///         false
+///     }
 /// }
+///
+/// let outcome = HalveLargest.apply(&mut Model::load("models/unet.onnx")?)?;
+/// assert_eq!(outcome.changes.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
 pub struct Rewriter<'m> {
@@ -55,11 +69,19 @@ impl<'m> Rewriter<'m> {
         self.model.graph()
     }
 
-    /// Applies and records a patch, unless the run has been stopped.
-    ///
-    /// # Errors
-    /// If the patch is stale.
-    pub fn apply(&mut self, patch: Patch) -> Result<(), GraphError> {
+    /// Has `fill` make a patch for `recipe` at `node`, then applies it or records why not. Returns whether the
+    /// graph changed. If it did, nodes may be gone, and new ones may have their ids.
+    pub fn attempt(
+        &mut self,
+        recipe: &str,
+        node: NodeId,
+        fill: impl FnOnce(&mut PatchBuilder) -> Result<(), Skip>,
+    ) -> bool {
+        self.attempt_traced(recipe, node, fill).is_some()
+    }
+
+    /// Applies and records a patch that is not about one node, unless the run has been stopped.
+    pub(crate) fn apply(&mut self, patch: Patch) -> Result<(), GraphError> {
         let node = patch.replaced().find_map(|value| self.graph()[value].producer());
         self.commit(patch, node).map(drop)
     }
@@ -98,27 +120,44 @@ impl<'m> Rewriter<'m> {
         self.outcome.stop != Stop::Done
     }
 
-    pub(crate) fn finish(self) -> Outcome {
+    /// Several stages may decline the same thing; it is listed once.
+    pub(crate) fn finish(mut self) -> Outcome {
+        let mut seen = HashSet::new();
+        self.outcome.refusals.retain(|refusal| seen.insert(refusal.clone()));
         self.outcome
     }
 
     /// Offers `node` to `recipe`, and applies the patch or records the refusal.
     pub(crate) fn offer(&mut self, recipe: &dyn Recipe, node: NodeId) -> Option<Applied> {
-        let mut builder = PatchBuilder::new(self.graph(), recipe.name());
-        let patch = recipe.rewrite(&mut builder, node).and_then(|()| Ok(builder.finish()?));
-        match patch.and_then(|patch| Ok(self.commit(patch, Some(node))?)) {
+        self.attempt_traced(recipe.name(), node, |patch| recipe.rewrite(patch, node))
+    }
+
+    fn attempt_traced(
+        &mut self,
+        recipe: &str,
+        node: NodeId,
+        fill: impl FnOnce(&mut PatchBuilder) -> Result<(), Skip>,
+    ) -> Option<Applied> {
+        let mut builder = PatchBuilder::new(self.graph(), recipe);
+        let applied = fill(&mut builder).and_then(|()| Ok(builder.finish()?)).and_then(|patch| {
+            forbid_copies(self.graph(), &patch)?;
+            Ok(self.commit(patch, Some(node))?)
+        });
+        match applied {
             Ok(applied) => return applied,
-            Err(Skip::Declined(reason)) => self.decline(recipe.name(), node, reason),
+            Err(Skip::Declined(reason)) => self.decline(recipe, node, reason),
             Err(Skip::NoMatch) => {}
         }
         None
     }
 
-    pub(super) fn run_stage(&mut self, recipes: &[Box<dyn Recipe>]) -> Result<(), RewriteError> {
+    pub(super) fn run_stage<'r>(
+        &mut self,
+        recipes: impl Iterator<Item = &'r dyn Recipe>,
+    ) -> Result<(), RewriteError> {
         let allowance = CHANGES_PER_VALUE * self.graph().value_bound() + SPARE_CHANGES;
         self.bound = self.outcome.changes.len() + allowance;
-        let (repeating, single): (Vec<_>, Vec<_>) =
-            recipes.iter().map(Box::as_ref).partition(|recipe| recipe.repeats());
+        let (repeating, single): (Vec<_>, Vec<_>) = recipes.partition(|recipe| recipe.repeats());
         for recipe in single {
             recipe.rewrite_model(self)?;
             self.offer_once(recipe);

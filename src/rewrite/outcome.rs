@@ -5,18 +5,23 @@ use crate::tensor::Tensor;
 /// The record of one run of a [`Pipeline`](super::Pipeline).
 ///
 /// ```
-/// use aidge_rs::rewrite::{Pipeline, Stop};
-/// let mut model = aidge_rs::Model::new(aidge_rs::Graph::new(17));
-/// let outcome = Pipeline::new().apply(&mut model)?;
-/// assert!(outcome.changes.is_empty() && outcome.stop == Stop::Done);
-/// # Ok::<(), aidge_rs::rewrite::RewriteError>(())
+/// use aidge_rs::rewrite::{Recipe, Rule, Stop};
+///
+/// let mut model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+/// let outcome = Rule::parse("split-relu6", "Clip(x, 0, 6)", "Min(Relu(x), 6)")?.apply(&mut model)?;
+/// assert_eq!((outcome.count("split-relu6"), outcome.stop), (27, Stop::Done));
+/// assert_eq!(outcome.changes[0].tensors.len(), 1);
+///
+/// let outcome = Rule::parse("swish", "Relu(x)", "Swish(x)")?.apply(&mut model)?;
+/// assert!(outcome.refusals[0].reason.contains("opset"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {
     /// The patches, in the order in which they were applied.
     pub changes: Vec<Change>,
-    /// The places where a recipe matched but declined, and that were still there in the end.
+    /// The places where a recipe matched but declined, as they were at the end of its stage.
     pub refusals: Vec<Refusal>,
     /// Why the run ended.
     pub stop: Stop,
@@ -37,7 +42,7 @@ pub struct Change {
 }
 
 /// A place that a recipe left alone. See [`Outcome`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Refusal {
     /// The recipe that declined.

@@ -7,12 +7,23 @@ use crate::onnx::Model;
 
 /// Stages that run one after the other. The recipes of one stage take turns until none finds anything more.
 ///
+/// Those that do not [repeat](Recipe::repeats) go first.
+///
 /// ```
-/// # use aidge_rs::rewrite::{Pipeline, Recipe};
-/// # struct Named(&'static str);
-/// # impl Recipe for Named { fn name(&self) -> &str { self.0 } }
-/// let pipeline = Pipeline::new().then(Named("fold")).with(Named("prune")).then(Named("tile"));
-/// assert_eq!(format!("{pipeline:?}"), r#"[["fold", "prune"], ["tile"]]"#);
+/// use aidge_rs::recipes::{self, Tile};
+/// use aidge_rs::rewrite::{Pipeline, Rule};
+///
+/// let pipeline = Pipeline::new()
+///     .then(Rule::parse("merge-relus", "Relu(Relu(x))", "Relu(x)")?)
+///     .with(Rule::parse("drop-abs", "Abs(y:Relu)", "y")?)
+///     .then(recipes::simplify().without("fuse-pad"))
+///     .then(Tile::new(4));
+/// assert!(pipeline.recipes().take(3).eq(["merge-relus", "drop-abs", "remove-dead"]));
+///
+/// let model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+/// assert!(pipeline.apply(&mut model.clone())?.count("tile") > 0);
+/// assert_eq!(pipeline.apply_first(1, &mut model.clone())?.changes.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Default)]
 pub struct Pipeline {
@@ -25,10 +36,11 @@ impl Pipeline {
         Self::default()
     }
 
-    /// Adds `recipe` as a new stage.
+    /// Adds a recipe as a new stage, or the stages of another pipeline.
     #[must_use]
-    pub fn then(self, recipe: impl Recipe + 'static) -> Self {
-        self.then_all(vec![Box::new(recipe)])
+    pub fn then(mut self, next: impl Into<Self>) -> Self {
+        self.stages.extend(next.into().stages);
+        self
     }
 
     /// Adds `recipe` to the last stage.
@@ -37,13 +49,6 @@ impl Pipeline {
         let mut stage = self.stages.pop().unwrap_or_default();
         stage.push(Box::new(recipe));
         self.then_all(stage)
-    }
-
-    /// Adds the stages of `other`.
-    #[must_use]
-    pub fn followed_by(mut self, other: Self) -> Self {
-        self.stages.extend(other.stages);
-        self
     }
 
     /// Leaves out the recipes of this name.
@@ -72,13 +77,19 @@ impl Pipeline {
     /// As [`apply`](Self::apply).
     pub fn apply_first(&self, changes: usize, model: &mut Model) -> Result<Outcome, RewriteError> {
         let mut rewriter = Rewriter::new(model, changes);
-        self.stages.iter().try_for_each(|stage| rewriter.run_stage(stage))?;
+        self.stages.iter().try_for_each(|stage| rewriter.run_stage(stage.iter().map(Box::as_ref)))?;
         Ok(rewriter.finish())
     }
 
     pub(crate) fn then_all(mut self, stage: Vec<Box<dyn Recipe>>) -> Self {
         self.stages.push(stage);
         self
+    }
+}
+
+impl<R: Recipe + 'static> From<R> for Pipeline {
+    fn from(recipe: R) -> Self {
+        Self::new().with(recipe)
     }
 }
 

@@ -1,11 +1,14 @@
 //! The trait that every rewrite implements.
 
-use super::Rewriter;
+use super::{Outcome, Rewriter};
 use crate::graph::{GraphError, NodeId, PatchBuilder};
+use crate::onnx::Model;
 use crate::ops::Halt;
 use crate::tensor::TensorError;
 
 /// A rewrite. It only reads the graph and fills patches; the engine checks and applies them.
+///
+/// Where a pattern and its replacement say it all, a [`Rule`](super::Rule) is shorter.
 ///
 /// ```
 /// use aidge_rs::ops::{Op, Unary};
@@ -30,8 +33,18 @@ use crate::tensor::TensorError;
 ///         Ok(patch.replace(output, input)?)
 ///     }
 /// }
+///
+/// # use aidge_rs::{Build, DType, Fact, Graph, Model};
+/// # let mut graph = Graph::new(17);
+/// # let x = graph.add_input("x", Fact::new(DType::F32, [4]))?;
+/// let y = (0..5).try_fold(x, |last, _| graph.add(Unary::Relu, &[last]))?;
+/// graph.add_output("y", y)?;
+/// let mut model = Model::new(graph);
+/// MergeRelus.apply(&mut model)?;
+/// assert_eq!(model.graph().to_string(), "y = Relu(x)\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub trait Recipe {
+pub trait Recipe: Send + Sync {
     /// The name in reports, such as `fuse-batchnorm`.
     fn name(&self) -> &str;
 
@@ -58,20 +71,36 @@ pub trait Recipe {
     fn repeats(&self) -> bool {
         true
     }
+
+    /// Rewrites `model` with this recipe alone. A [`Pipeline`](super::Pipeline) combines several.
+    ///
+    /// # Errors
+    /// As [`rewrite_model`](Self::rewrite_model).
+    fn apply(&self, model: &mut Model) -> Result<Outcome, RewriteError>
+    where
+        Self: Sized,
+    {
+        let mut rewriter = Rewriter::new(model, usize::MAX);
+        rewriter.run_stage([self as &dyn Recipe].into_iter())?;
+        Ok(rewriter.finish())
+    }
 }
 
 /// Why a recipe made no patch at a node.
 ///
 /// ```
 /// use aidge_rs::rewrite::Skip;
-/// assert_eq!(Skip::declined("the weight is not constant"), Skip::Declined("the weight is not constant".into()));
+/// let reason = Skip::unless(3 % 2 == 0, "the size is odd").unwrap_err();
+/// assert_eq!(reason, Skip::declined("the size is odd"));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Skip {
     /// The node is not what the recipe looks for.
+    #[error("the recipe does not apply to this node")]
     NoMatch,
     /// It is, but a condition fails. The user sees the reason.
+    #[error("{0}")]
     Declined(String),
 }
 
@@ -87,6 +116,10 @@ impl Skip {
     /// If it does not.
     pub fn unless(condition: bool, why: &str) -> Result<(), Self> {
         if condition { Ok(()) } else { Err(Self::declined(why)) }
+    }
+
+    pub(crate) fn shared(weight: &str) -> Self {
+        Self::Declined(format!("`{weight}` is shared, and a copy would make the file larger"))
     }
 }
 

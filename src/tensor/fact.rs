@@ -103,7 +103,7 @@ impl Fact {
     }
 
     /// The size of one axis, if it is known.
-    pub(crate) fn size(&self, axis: usize) -> Option<usize> {
+    pub fn size(&self, axis: usize) -> Option<usize> {
         self.shape()?.get(axis)?.fixed()
     }
 
@@ -111,7 +111,8 @@ impl Fact {
         self.shape()?.iter().try_fold(1usize, |total, dim| total.checked_mul(dim.fixed()?))
     }
 
-    pub(crate) fn bytes(&self) -> Option<usize> {
+    /// The memory that the elements take, if all sizes are known.
+    pub fn bytes(&self) -> Option<usize> {
         Some(self.dtype.bytes_for(self.element_count()?))
     }
 

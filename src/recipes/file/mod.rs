@@ -1,7 +1,6 @@
 //! Recipe files: pipelines written in TOML.
 
 mod format;
-mod rule;
 #[cfg(test)]
 mod tests;
 
@@ -12,10 +11,9 @@ use std::str::FromStr;
 use toml::Spanned;
 
 use super::{Entry, Kind, PIPELINES, Parameter, Settings, built_in_names};
-use crate::rewrite::{Pipeline, Recipe};
+use crate::rewrite::{Pipeline, Recipe, Rule, RuleError};
 use crate::spelling::suggestion;
 use format::{Document, Fault, Step, spellings};
-use rule::Rule;
 
 /// Steps with their parameters and rules, from a TOML file or built in. `docs/recipes.md` describes the format.
 ///
@@ -128,7 +126,7 @@ impl RecipeFile {
         let document = Document::parse(text)?;
         let (mut rules, mut stages) = (Vec::new(), Vec::new());
         for rule in &document.rules {
-            rules.push(Rule::read(rule, &rules)?);
+            rules.push(read_rule(rule, &rules)?);
         }
         for step in &document.steps {
             stages.extend(read_step(step, &rules)?);
@@ -177,6 +175,20 @@ impl Member {
             Self::Own(rule) => Ok(Box::new(rule.clone())),
         }
     }
+}
+
+fn read_rule(written: &format::Rule, earlier: &[Rule]) -> Result<Rule, Fault> {
+    let (name, format::Rule { pattern, replacement, .. }) = (written.name.get_ref(), written);
+    if built_in_names().chain(earlier.iter().map(Rule::name)).any(|taken| taken == name) {
+        return Err(Fault::at(
+            &written.name,
+            format!("there is a recipe `{name}` already; choose another name"),
+        ));
+    }
+    Rule::parse(name, pattern.get_ref(), replacement.get_ref()).map_err(|error| match error {
+        RuleError::Pattern(why) => Fault::at(pattern, format!("the pattern of `{name}`: {why}")),
+        RuleError::Replacement(why) => Fault::at(replacement, format!("the replacement of `{name}`: {why}")),
+    })
 }
 
 /// The one stage of a step, or all those of the pipeline that it names.

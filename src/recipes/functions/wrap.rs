@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use crate::graph::{Graph, Node, Patch, PatchBuilder, ValueId};
+use crate::graph::{Graph, Node, PatchBuilder, ValueId};
 use crate::onnx::{Model, node_to_proto};
 use crate::ops::{Op, Opaque};
 use crate::rewrite::{Match, Pattern, Recipe, RewriteError, Rewriter, Skip};
@@ -51,16 +51,10 @@ impl Recipe for Wrap {
                 .get(&body)
                 .cloned()
                 .unwrap_or_else(|| library.free_name(&self.hint(graph, &found)));
-            match self.call(graph, &found, &name, inputs).and_then(|patch| Ok(rewriter.apply(patch)?)) {
-                Ok(()) if rewriter.is_stopped() => break,
-                Ok(()) => gone.extend(found.nodes().iter().copied()),
-                Err(skip) => {
-                    if let Skip::Declined(why) = skip {
-                        rewriter.decline(self.name(), root, why);
-                    }
-                    continue;
-                }
+            if !rewriter.attempt(self.name(), root, |patch| self.call(patch, &found, &name, inputs)) {
+                continue;
             }
+            gone.extend(found.nodes().iter().copied());
             if library.taken.insert(name.clone()) {
                 (function.name, function.domain) = (Some(name.clone()), Some(self.domain.clone()));
                 rewriter.model().add_function(function, FUNCTIONS_IR);
@@ -96,8 +90,14 @@ impl Wrap {
             .unwrap_or_else(|| found.nodes().iter().map(|&node| graph[node].op().name()).collect())
     }
 
-    fn call(&self, graph: &Graph, found: &Match, name: &str, inputs: Vec<ValueId>) -> Result<Patch, Skip> {
-        let mut patch = PatchBuilder::new(graph, self.name());
+    fn call(
+        &self,
+        patch: &mut PatchBuilder,
+        found: &Match,
+        name: &str,
+        inputs: Vec<ValueId>,
+    ) -> Result<(), Skip> {
+        let graph = patch.graph();
         for &node in found.nodes() {
             let has_subgraphs =
                 graph[node].source.as_ref().is_some_and(|read| read.subgraphs().next().is_some());
@@ -114,8 +114,7 @@ impl Wrap {
         let old: Vec<_> = graph[found.root()].outputs().collect();
         let facts: Vec<_> = old.iter().map(|value| graph[value].fact().clone()).collect();
         let new = patch.add_declared(Node::new(op, inputs.into_iter().map(Some).collect()), &facts)?;
-        old.into_iter().zip(new).try_for_each(|(old, new)| patch.replace(old, new))?;
-        Ok(patch.finish()?)
+        Ok(old.into_iter().zip(new).try_for_each(|(old, new)| patch.replace(old, new))?)
     }
 }
 

@@ -91,7 +91,7 @@ fn whole_of(graph: &Graph, parts: &Pieces, axis: usize) -> Option<ValueId> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "cancel-concats";
 

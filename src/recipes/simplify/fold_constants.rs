@@ -77,7 +77,7 @@ fn size(tensor: &Tensor) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fold-constants";
 

@@ -132,7 +132,7 @@ fn measures_inner_tensor(graph: &Graph, value: ValueId) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fold-shapes";
 

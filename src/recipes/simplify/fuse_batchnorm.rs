@@ -41,7 +41,7 @@ impl Recipe for FuseBatchNorm {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-batchnorm";
 

@@ -52,7 +52,7 @@ fn shuffle(from: &[Dim], split: &[Dim], perm: &[usize], to: &[Dim]) -> Option<Op
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-depth-to-space";
 

@@ -64,8 +64,8 @@ fn is_cubic(graph: &Graph, sum: ValueId, x: ValueId) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
     use super::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-gelu";
 

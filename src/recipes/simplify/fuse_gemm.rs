@@ -74,7 +74,7 @@ fn absorb_transposes(patch: &mut PatchBuilder, node: NodeId, mut gemm: Gemm) -> 
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-gemm";
 

@@ -76,7 +76,7 @@ impl Gate {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-hardswish";
 

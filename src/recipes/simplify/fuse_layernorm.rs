@@ -98,7 +98,7 @@ fn applied_to(graph: &Graph, value: ValueId, op: Binary, sizes: &[usize]) -> Opt
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-layernorm";
 

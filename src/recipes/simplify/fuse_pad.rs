@@ -88,7 +88,7 @@ fn padded_pool(graph: &Graph, pad: NodeId, node: NodeId, pool: &Pool) -> Result<
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-pad";
 

@@ -49,7 +49,7 @@ fn is_per_channel(shape: &[usize], layer: &Layer) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-scale";
 

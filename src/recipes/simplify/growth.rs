@@ -32,10 +32,10 @@ pub(super) fn forbid_growth(
         return Ok(());
     };
     let shared = constants().filter(|value| !is_freed(value)).max_by_key(|&value| file_bytes(graph, value));
-    Err(Skip::declined(match shared.filter(|&value| file_bytes(graph, value) >= excess) {
-        Some(value) => format!("`{}` is shared, and a copy would make the file larger", graph[value].name()),
-        None => "the result would make the file larger".into(),
-    }))
+    Err(match shared.filter(|&value| file_bytes(graph, value) >= excess) {
+        Some(value) => Skip::shared(graph[value].name()),
+        None => Skip::declined("the result would make the file larger"),
+    })
 }
 
 /// What the elements of a constant take in the file, where sparse tensors and small integers are shorter.

@@ -60,7 +60,7 @@ fn copy_branch(patch: &mut PatchBuilder, branch: &Graph, captures: &[ValueId]) -
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     use crate::onnx::tensor_to_proto;
     use crate::schema::{AttributeProto, GraphProto, NodeProto, SparseTensorProto, ValueInfoProto};

@@ -168,7 +168,7 @@ fn rounded(dtype: DType, shape: Vec<usize>, values: Vec<f64>) -> Result<Tensor, 
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "fuse-scale";
 

@@ -64,7 +64,7 @@ fn digits(dtype: DType) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     use DType::{Bool, F16, F32, F64, I8, I16, I32, I64, U8, U32};
 

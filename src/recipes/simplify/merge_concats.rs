@@ -57,7 +57,7 @@ fn absorbed(graph: &Graph, value: ValueId) -> Option<NodeId> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "merge-concats";
 

@@ -65,7 +65,7 @@ fn is_initializer(graph: &Graph, value: ValueId) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "merge-constants";
 

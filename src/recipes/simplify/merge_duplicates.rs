@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use super::query::{is_in_quantized_group, is_needed, is_spatial};
-use crate::graph::{Graph, NodeId, Patch, PatchBuilder, ValueId};
+use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Op, slice_bounds};
 use crate::rewrite::{Recipe, RewriteError, Rewriter, Skip};
 use crate::tensor::Tensor;
@@ -26,37 +26,41 @@ impl Recipe for MergeDuplicates {
         let mut firsts: HashMap<Key, NodeId> = HashMap::new();
         for node in rewriter.graph().nodes().collect::<Vec<_>>() {
             let graph = rewriter.graph();
-            let Some(key) = Key::of(graph, node) else { continue };
+            let key = (graph.contains(node) && may_have_twin(graph, node)).then(|| Key::of(graph, node));
+            let Some(key) = key.flatten() else { continue };
             let first = *firsts.entry(key).or_insert(node);
-            if first == node {
-                continue;
-            }
-            match self.merge(graph, first, node) {
-                Ok(patch) => rewriter.apply(patch).map_err(|error| RewriteError::new(self.name(), error))?,
-                Err(Skip::Declined(reason)) => rewriter.decline(self.name(), node, reason),
-                Err(Skip::NoMatch) => {}
+            if first != node {
+                rewriter.attempt(self.name(), node, |patch| merge(patch, first, node));
             }
         }
         Ok(())
     }
 }
 
-impl MergeDuplicates {
-    fn merge(&self, graph: &Graph, first: NodeId, twin: NodeId) -> Result<Patch, Skip> {
-        // An earlier merge may have removed the first node, and given its id to another.
-        if Key::of(graph, first) != Key::of(graph, twin) || graph[first].op != graph[twin].op {
-            return Err(Skip::NoMatch);
-        }
-        let is_quantized = matches!(graph[twin].op, Op::QuantizeLinear(_) | Op::DequantizeLinear(_))
-            || is_in_quantized_group(graph, twin);
-        Skip::unless(!is_quantized, "it belongs to an 8-bit operator")?;
-        Skip::unless(!cuts_band(graph, twin), "it cuts a band for a window")?;
-        let mut patch = PatchBuilder::new(graph, self.name());
-        for (old, new) in graph[twin].outputs().zip(graph[first].outputs()) {
-            patch.replace(old, new)?;
-        }
-        Ok(patch.finish()?)
+fn merge(patch: &mut PatchBuilder, first: NodeId, twin: NodeId) -> Result<(), Skip> {
+    let graph = patch.graph();
+    // An earlier merge may have removed the first node, and given its id to another.
+    if !graph.contains(first)
+        || graph[first].op != graph[twin].op
+        || Key::of(graph, first) != Key::of(graph, twin)
+    {
+        return Err(Skip::NoMatch);
     }
+    let is_quantized = matches!(graph[twin].op, Op::QuantizeLinear(_) | Op::DequantizeLinear(_))
+        || is_in_quantized_group(graph, twin);
+    Skip::unless(!is_quantized, "it belongs to an 8-bit operator")?;
+    Skip::unless(!cuts_band(graph, twin), "it cuts a band for a window")?;
+    let mut pairs = graph[twin].outputs().zip(graph[first].outputs());
+    Ok(pairs.try_for_each(|(old, new)| patch.replace(old, new))?)
+}
+
+/// Most nodes are the only reader of some input, and need no key.
+fn may_have_twin(graph: &Graph, node: NodeId) -> bool {
+    graph[node].inputs().all(|value| graph[value].readers().len() > 1 || literal(graph, value).is_some())
+}
+
+fn literal(graph: &Graph, value: ValueId) -> Option<&Tensor> {
+    graph[value].constant().filter(|tensor| tensor.len() <= LONGEST_LITERAL)
 }
 
 fn cuts_band(graph: &Graph, node: NodeId) -> bool {
@@ -96,17 +100,16 @@ enum Operand {
 }
 
 impl Key {
-    /// `None` for a node that is gone, dead, or never merged.
+    /// `None` for a node that is dead, or never merged.
     fn of(graph: &Graph, id: NodeId) -> Option<Self> {
-        let node = graph.contains(id).then(|| &graph[id]).filter(|_| is_needed(graph, id))?;
-        let literal =
-            |value: ValueId| graph[value].constant().filter(|tensor| tensor.len() <= LONGEST_LITERAL);
+        use Op::{Constant, Dropout, Ensemble, Identity, If, Opaque, ZipMap};
+        let node = &graph[id];
         let is_exempt = matches!(
             node.op,
-            Op::Opaque(_) | Op::If | Op::Dropout | Op::Identity | Op::Constant(_) | Op::ZipMap { .. }
+            Opaque(_) | If | Dropout | Identity | Constant(_) | Ensemble(_) | ZipMap { .. }
         );
-        let operand = |value| literal(value).cloned().map_or(Operand::Value(value), Operand::Literal);
-        (!is_exempt).then(|| Self {
+        let operand = |value| literal(graph, value).cloned().map_or(Operand::Value(value), Operand::Literal);
+        (is_needed(graph, id) && !is_exempt).then(|| Self {
             op: format!("{:?}", node.op),
             inputs: node.inputs.iter().map(|input| input.map(operand)).collect(),
             has_output: node.outputs.iter().map(Option::is_some).collect(),
@@ -116,7 +119,7 @@ impl Key {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "merge-duplicates";
 

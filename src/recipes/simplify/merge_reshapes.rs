@@ -87,7 +87,7 @@ fn is_one(size: &Dim) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "merge-reshapes";
 

@@ -67,7 +67,7 @@ fn compose(inner: &Bounds, outer: &Bounds, size: usize) -> Bounds {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "merge-slices";
 

@@ -33,7 +33,7 @@ impl Recipe for MergeTransposes {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "merge-transposes";
 

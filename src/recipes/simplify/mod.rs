@@ -30,8 +30,6 @@ mod query;
 mod remove_dead;
 mod remove_noops;
 mod target;
-#[cfg(test)]
-mod testing;
 
 pub(crate) use fold_shapes::FoldShapes;
 

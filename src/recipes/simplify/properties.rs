@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::testing::*;
+use crate::recipes::testing::*;
 
 /// Adds a few nodes after a tensor of shape Nx4x4x4, and returns another of that shape.
 type Step = fn(&mut Net, ValueId) -> ValueId;

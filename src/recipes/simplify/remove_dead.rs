@@ -43,7 +43,7 @@ impl Recipe for RemoveDead {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "remove-dead";
 

@@ -90,7 +90,7 @@ fn beside_neutral(graph: &Graph, node: NodeId, op: Binary) -> Option<ValueId> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::*;
+    use crate::recipes::testing::*;
 
     const NAME: &str = "remove-noops";
 

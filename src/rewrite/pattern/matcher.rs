@@ -35,12 +35,14 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn match_at(&mut self, node: NodeId) -> Option<Match> {
-        let solutions = self.solve(self.root, Some(self.graph[node].outputs().next()?));
+        let result = self.graph[node].outputs().next()?;
+        let solutions = self.solve(self.root, Some(result));
         self.solved.clear();
         let Solution { captures, mut nodes } = solutions.into_iter().find(|it| it.nodes.contains(&node))?;
         nodes.sort_by_key(|&node| self.graph.position(node));
         nodes.dedup();
         Some(Match {
+            result,
             nodes,
             captures: captures.into_iter().map(|(name, value)| (name.into(), value)).collect(),
         })

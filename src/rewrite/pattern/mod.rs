@@ -11,10 +11,11 @@ mod tests;
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::ops::Index;
 
 pub use literal::Literal;
 pub use parse::PatternError;
-pub(crate) use template::Template;
+pub(super) use template::Template;
 
 use crate::graph::{Graph, NodeId, ValueId};
 use attributes::Condition;
@@ -42,7 +43,7 @@ use operator::Operator;
 /// let model = Model::load("models/mobilenet.onnx")?;
 /// let depthwise: Pattern = "Conv[group>1](x, w:const, b?)".parse()?;
 /// let found = &depthwise.find_all(model.graph())[0];
-/// assert_eq!(model.graph()[found.get("w").unwrap()].constant().unwrap().shape()[1..], [1, 3, 3]);
+/// assert_eq!(model.graph()[found["w"]].constant().unwrap().shape()[1..], [1, 3, 3]);
 ///
 /// let built = Pattern::op("Relu", [Pattern::op("Add", [Pattern::capture("x"), Pattern::any()])]);
 /// assert_eq!(built, "Relu(Add(x, _))".parse()?);
@@ -74,7 +75,7 @@ struct Call {
     is_optional: bool,
 }
 
-/// One place where a [`Pattern`] fits.
+/// One place where a [`Pattern`] fits. Index it with the name of a capture.
 ///
 /// ```
 /// # use aidge_rs::{Build, DType, Fact, Graph, ops::Unary, rewrite::Pattern};
@@ -82,11 +83,14 @@ struct Call {
 /// let x = graph.add_input("x", Fact::new(DType::F32, [4]))?;
 /// let y = graph.add(Unary::Relu, &[x])?;
 /// let found = "Relu(input)".parse::<Pattern>()?.match_at(&graph, graph[y].producer().unwrap()).unwrap();
-/// assert_eq!((found.get("input"), found.nodes()), (Some(x), &[found.root()][..]));
+/// assert_eq!((found["input"], found.result(), found.get("other")), (x, y, None));
+/// assert_eq!(found.nodes(), [found.root()]);
+/// assert!(found.captures().eq([("input", x)]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Match {
+    result: ValueId,
     nodes: Vec<NodeId>,
     captures: Vec<(String, ValueId)>,
 }
@@ -236,7 +240,12 @@ impl Term {
 }
 
 impl Match {
-    /// The last node, whose result the pattern describes.
+    /// The tensor that the pattern describes.
+    pub fn result(&self) -> ValueId {
+        self.result
+    }
+
+    /// The last node, which computes the [`result`](Self::result).
     pub fn root(&self) -> NodeId {
         self.nodes[self.nodes.len() - 1]
     }
@@ -254,5 +263,16 @@ impl Match {
     /// Each name with its tensor, in the pattern's order.
     pub fn captures(&self) -> impl Iterator<Item = (&str, ValueId)> {
         self.captures.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+}
+
+impl Index<&str> for Match {
+    type Output = ValueId;
+
+    /// # Panics
+    /// If nothing was captured under this name; [`get`](Self::get) suits a part that may be left out.
+    fn index(&self, name: &str) -> &ValueId {
+        let capture = self.captures.iter().find(|capture| capture.0 == name);
+        capture.map_or_else(|| panic!("the match has no capture `{name}`"), |capture| &capture.1)
     }
 }

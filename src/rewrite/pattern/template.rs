@@ -1,13 +1,12 @@
 //! Replacements: expressions in the syntax of patterns, which build nodes from what a pattern captured.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::literal::{Form, Literal, Numbers};
 use super::parse::Parser;
 use super::{Call, Match, Pattern, Term};
-use crate::graph::{Build, Node, NodeId, PatchBuilder, ValueId};
+use crate::graph::{Build, Node, PatchBuilder, ValueId};
 use crate::onnx::{NEWEST_OPSET, attributes_of, read_op};
 use crate::ops::{Op, Opaque};
 use crate::rewrite::Skip;
@@ -37,32 +36,17 @@ impl Template {
 
     /// Whether it has fewer operators than any match of `pattern`, so that rewriting with it must end.
     pub fn is_smaller_than(&self, pattern: &Pattern) -> bool {
-        self.0.all().iter().filter(|part| matches!(part, Part::New(..) | Part::Borrowed(..))).count()
-            < pattern.0.least_calls()
+        self.0.calls() < pattern.0.least_calls()
     }
 
-    /// Replaces the match's result. Its nodes must go, but for those that compute what the template reads.
-    pub fn replace(&self, patch: &mut PatchBuilder, found: &Match) -> Result<(), Skip> {
-        let graph = patch.graph();
-        let old = graph[found.root()].outputs().next().ok_or(Skip::NoMatch)?;
-        Skip::unless(!matches!(graph[found.root()].op(), Op::ZipMap { .. }), "its result is no tensor")?;
+    /// Adds its nodes, and returns what stands for the match's result.
+    pub fn build(&self, patch: &mut PatchBuilder, found: &Match) -> Result<ValueId, Skip> {
+        let declared = patch.graph()[found.result()].fact();
         let new = match &self.0 {
-            Part::Constant(numbers) => Some(patch.constant(numbers.to_tensor(graph[old].fact().dtype())?)),
-            part => part.build(patch, found, graph[old].fact())?,
+            Part::Constant(numbers) => Some(patch.constant(numbers.to_tensor(declared.dtype())?)),
+            part => part.build(patch, found, declared)?,
         };
-        patch.replace(
-            old,
-            new.ok_or_else(|| Skip::declined("the replacement is an operand that was left out"))?,
-        )?;
-        let read = self.0.all().into_iter().filter_map(|part| match part {
-            Part::Capture(name) => graph[found.get(name)?].producer(),
-            _ => None,
-        });
-        let mut kept: HashSet<NodeId> = read.collect();
-        for &node in found.nodes().iter().rev() {
-            if kept.contains(&node) { kept.extend(graph.predecessors(node)) } else { patch.consume(node) }
-        }
-        Ok(())
+        new.ok_or_else(|| Skip::declined("the replacement is an operand that was left out"))
     }
 }
 
@@ -95,12 +79,12 @@ impl Part {
         }
     }
 
-    fn all(&self) -> Vec<&Self> {
+    fn calls(&self) -> usize {
         match self {
             Self::New(_, operands) | Self::Borrowed(_, operands) => {
-                operands.iter().flat_map(Self::all).chain([self]).collect()
+                1 + operands.iter().map(Self::calls).sum::<usize>()
             }
-            _ => vec![self],
+            Self::Capture(_) | Self::Constant(_) => 0,
         }
     }
 
