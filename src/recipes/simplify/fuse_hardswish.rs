@@ -1,5 +1,6 @@
 //! `Clip(x + 3, 0, 6) / 6 = HardSigmoid(x)` with `alpha` 1/6 and `beta` 1/2, and `x` times that `= HardSwish(x)`
 //!
+//! - In the first, any other number may stand for the 3, which is gone where the layer before has taken it in.
 //! - The type is float16 or float32. Before opset 14, which has HardSwish, the Mul by `x` stays.
 //! - The constants are these to the type's precision, and add no axis. Factors may come in any order.
 //! - Nothing else reads a part of the formula.
@@ -9,8 +10,6 @@ use super::query::output;
 use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Binary, Op, Unary};
 use crate::rewrite::{Recipe, Skip};
-
-const HARD_SIGMOID: Unary = Unary::HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 };
 
 pub(super) struct FuseHardSwish;
 
@@ -27,14 +26,17 @@ impl Recipe for FuseHardSwish {
         let gate = |value| Gate::of(graph, value).filter(|gate| product.is_scaled_by(1.0 / gate.height));
         let gate = match product.factors[..] {
             [only] => gate(only).filter(Gate::is_clip),
-            _ => product.pairs().find_map(|(x, other)| gate(other).filter(|gate| gate.x == x)),
+            _ => product
+                .pairs()
+                .find_map(|(x, other)| gate(other).filter(|gate| gate.x == x && gate.beta == 0.5)),
         };
         let gate = gate.ok_or(Skip::NoMatch)?;
         consume_activation(patch, &[gate.first])?;
+        let sigmoid = Unary::HardSigmoid { alpha: 1.0 / 6.0, beta: gate.beta };
         let fused = match product.factors.len() {
-            1 => patch.add(HARD_SIGMOID, &[gate.x])?,
+            1 => patch.add(sigmoid, &[gate.x])?,
             _ if gate.is_clip() && graph.opset() < Op::from(Unary::HardSwish).first_opset() => {
-                let sigmoid = patch.add(HARD_SIGMOID, &[gate.x])?;
+                let sigmoid = patch.add(sigmoid, &[gate.x])?;
                 patch.add(Binary::Mul, &[gate.x, sigmoid])?
             }
             _ => patch.add(Unary::HardSwish, &[gate.x])?,
@@ -43,9 +45,10 @@ impl Recipe for FuseHardSwish {
     }
 }
 
-/// A ramp from zero at `x = -3` to `height` at `x = 3`.
+/// `height * Clip(x / 6 + beta, 0, 1)`
 struct Gate {
     x: ValueId,
+    beta: f32,
     height: f64,
     /// The first tensor on the way from `x`.
     first: ValueId,
@@ -57,13 +60,14 @@ impl Gate {
         let operand = graph[node].input(0)?;
         let bound = |port| graph[graph[node].input(port)?].constant()?.to_scalar();
         match *op {
-            Op::Unary(Unary::HardSigmoid { alpha, beta: 0.5 }) => {
+            Op::Unary(Unary::HardSigmoid { alpha, beta }) => {
                 let is_sixth = is_close(alpha.into(), 1.0 / 6.0, graph[value].fact().dtype());
-                is_sixth.then_some(Self { x: operand, height: 1.0, first: value })
+                is_sixth.then_some(Self { x: operand, beta, height: 1.0, first: value })
             }
             Op::Clip if (bound(1), bound(2)) == (Some(0.0), Some(6.0)) => {
-                let (x, addend) = offset(graph, operand)?;
-                (addend == 3.0).then_some(Self { x, height: 6.0, first: operand })
+                let (x, addend, first) =
+                    offset(graph, operand).map_or((operand, 0.0, value), |(x, k)| (x, k, operand));
+                addend.is_finite().then_some(Self { x, beta: (addend / 6.0) as f32, height: 6.0, first })
             }
             _ => None,
         }
@@ -104,6 +108,19 @@ mod tests {
         rewrites(NAME, &clipped(14, 6.0, false), "Mul HardSigmoid");
         rewrites(NAME, &gated(14, 1.0 / 6.0), "HardSwish");
         declines(NAME, &gated(13, 1.0 / 6.0), "opset 13");
+    }
+
+    #[test]
+    fn the_layer_before_may_have_taken_the_offset() {
+        let mut net = Net::new(14, &[N, 3, 4, 4]);
+        let conv = net.conv(net.x);
+        let operands = [net.with_number(Binary::Add, conv, 3.0), net.filled(&[], 0.0), net.filled(&[], 6.0)];
+        let ramp = net.op(Op::Clip, &operands);
+        let y = net.with_number(Binary::Div, ramp, 6.0);
+        assert_eq!(
+            operators(&verified(&crate::recipes::simplify(), &net.giving(&[y])).0),
+            "Conv HardSigmoid"
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ use prost::Message;
 use crate::graph::{Graph, NodeId, Origin, Stored, ValueId};
 use crate::rewrite::Skip;
 
-/// About what a node takes in a file, with the names that it reads and writes.
+/// About what a small node takes in a file, with the names that it reads and writes.
 const NODE_BYTES: usize = 64;
 
 /// Declines unless constants of `added` bytes take no more room than the nodes `removed` and the constants
@@ -27,15 +27,20 @@ pub(super) fn forbid_growth(
         |value: &ValueId| !graph[value].is_output() && graph[value].readers().len() == counts[value];
     let freed: usize =
         counts.keys().filter(|value| is_freed(value)).map(|&value| file_bytes(graph, value)).sum();
-    let Some(excess) = added.checked_sub(freed + NODE_BYTES * removed.len()).filter(|&excess| excess > 0)
-    else {
-        return Ok(());
-    };
+    let room = freed + removed.iter().map(|&node| node_bytes(graph, node)).sum::<usize>();
+    let Some(excess) = added.checked_sub(room).filter(|&excess| excess > 0) else { return Ok(()) };
     let shared = constants().filter(|value| !is_freed(value)).max_by_key(|&value| file_bytes(graph, value));
     Err(match shared.filter(|&value| file_bytes(graph, value) >= excess) {
         Some(value) => Skip::shared(graph[value].name()),
         None => Skip::declined("the result would make the file larger"),
     })
+}
+
+/// What goes from the file with a node. The name of its result may stay.
+fn node_bytes(graph: &Graph, node: NodeId) -> usize {
+    let read = graph[node].source.as_deref().map_or(0, Message::encoded_len);
+    let names: usize = graph[node].outputs().map(|value| graph[value].name().len()).sum();
+    read.saturating_sub(names).max(NODE_BYTES)
 }
 
 /// What the elements of a constant take in the file, where sparse tensors and small integers are shorter.

@@ -25,9 +25,7 @@ impl Recipe for MergeDuplicates {
     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
         let mut firsts: HashMap<Key, NodeId> = HashMap::new();
         for node in rewriter.graph().nodes().collect::<Vec<_>>() {
-            let graph = rewriter.graph();
-            let key = (graph.contains(node) && may_have_twin(graph, node)).then(|| Key::of(graph, node));
-            let Some(key) = key.flatten() else { continue };
+            let Some(key) = Key::of(rewriter.graph(), node) else { continue };
             let first = *firsts.entry(key).or_insert(node);
             if first != node {
                 rewriter.attempt(self.name(), node, |patch| merge(patch, first, node));
@@ -40,10 +38,7 @@ impl Recipe for MergeDuplicates {
 fn merge(patch: &mut PatchBuilder, first: NodeId, twin: NodeId) -> Result<(), Skip> {
     let graph = patch.graph();
     // An earlier merge may have removed the first node, and given its id to another.
-    if !graph.contains(first)
-        || graph[first].op != graph[twin].op
-        || Key::of(graph, first) != Key::of(graph, twin)
-    {
+    if Key::of(graph, first) != Key::of(graph, twin) || graph[first].op != graph[twin].op {
         return Err(Skip::NoMatch);
     }
     let is_quantized = matches!(graph[twin].op, Op::QuantizeLinear(_) | Op::DequantizeLinear(_))
@@ -52,15 +47,6 @@ fn merge(patch: &mut PatchBuilder, first: NodeId, twin: NodeId) -> Result<(), Sk
     Skip::unless(!cuts_band(graph, twin), "it cuts a band for a window")?;
     let mut pairs = graph[twin].outputs().zip(graph[first].outputs());
     Ok(pairs.try_for_each(|(old, new)| patch.replace(old, new))?)
-}
-
-/// Most nodes are the only reader of some input, and need no key.
-fn may_have_twin(graph: &Graph, node: NodeId) -> bool {
-    graph[node].inputs().all(|value| graph[value].readers().len() > 1 || literal(graph, value).is_some())
-}
-
-fn literal(graph: &Graph, value: ValueId) -> Option<&Tensor> {
-    graph[value].constant().filter(|tensor| tensor.len() <= LONGEST_LITERAL)
 }
 
 fn cuts_band(graph: &Graph, node: NodeId) -> bool {
@@ -100,16 +86,18 @@ enum Operand {
 }
 
 impl Key {
-    /// `None` for a node that is dead, or never merged.
+    /// `None` for a node that is gone, dead, or never merged.
     fn of(graph: &Graph, id: NodeId) -> Option<Self> {
         use Op::{Constant, Dropout, Ensemble, Identity, If, Opaque, ZipMap};
-        let node = &graph[id];
+        let node = graph.contains(id).then(|| &graph[id]).filter(|_| is_needed(graph, id))?;
+        let literal =
+            |value: ValueId| graph[value].constant().filter(|tensor| tensor.len() <= LONGEST_LITERAL);
         let is_exempt = matches!(
             node.op,
             Opaque(_) | If | Dropout | Identity | Constant(_) | Ensemble(_) | ZipMap { .. }
         );
-        let operand = |value| literal(graph, value).cloned().map_or(Operand::Value(value), Operand::Literal);
-        (is_needed(graph, id) && !is_exempt).then(|| Self {
+        let operand = |value| literal(value).cloned().map_or(Operand::Value(value), Operand::Literal);
+        (!is_exempt).then(|| Self {
             op: format!("{:?}", node.op),
             inputs: node.inputs.iter().map(|input| input.map(operand)).collect(),
             has_output: node.outputs.iter().map(Option::is_some).collect(),

@@ -32,7 +32,7 @@ impl Recipe for MergeReshapes {
             |node: NodeId| !matches!(graph[node].op, Op::Reshape { .. } | Op::Flatten { .. });
         let squeezed = (moves_only_ones(first) && moves_only_ones(node)).then(|| squeezing(graph, x, result));
         let merged = match squeezed.flatten() {
-            _ if have_same_shape(graph, x, result) => x,
+            _ if have_same_shape(graph[x].fact(), graph[result].fact()) => x,
             Some((_, axes)) if axes.is_empty() => x,
             Some((op, axes)) => {
                 let axes = patch.ints(&axes);

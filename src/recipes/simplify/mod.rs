@@ -12,6 +12,7 @@ mod fuse_gemm;
 mod fuse_hardswish;
 mod fuse_layernorm;
 mod fuse_pad;
+mod fuse_reduce;
 mod fuse_scale;
 mod growth;
 mod inline_if;
@@ -27,9 +28,11 @@ mod product;
 #[cfg(test)]
 mod properties;
 mod query;
+mod remove_broadcasts;
 mod remove_dead;
 mod remove_noops;
 mod target;
+mod zero_sign;
 
 pub(crate) use fold_shapes::FoldShapes;
 
@@ -65,6 +68,7 @@ macro_rules! entries {
 pub(super) const RECIPES: &[Entry] = entries! {
     "remove-dead" => remove_dead::RemoveDead: "Remove nodes and weights that nothing reads",
     "remove-noops" => remove_noops::RemoveNoops: "Remove nodes whose result is their input",
+    "remove-broadcasts" => remove_broadcasts::RemoveBroadcasts: "Skip an Expand or ConstantOfShape whose reader broadcasts",
     "inline-if" => inline_if::InlineIf: "Replace an If whose condition is constant with its branch",
     "fold-shapes" => FoldShapes: "Replace arithmetic on shapes with constants, also with an open batch",
     "fold-constants" => fold_constants::FoldConstants: "Compute what depends only on constants",
@@ -72,6 +76,7 @@ pub(super) const RECIPES: &[Entry] = entries! {
     "fuse-gemm" => fuse_gemm::FuseGemm: "Turn MatMul and Add into Gemm, and absorb its Transposes",
     "fuse-scale" => fuse_scale::FuseScale: "Fold a per-channel Mul, Div, Add or Sub into the layer before it",
     "fuse-pad" => fuse_pad::FusePad: "Fold a Pad into the convolution or pooling that reads it",
+    "fuse-reduce" => fuse_reduce::FuseReduce: "Fold a change of shape into the reduction before it",
     "fuse-gelu" => fuse_gelu::FuseGelu: "Turn the formula of GELU into one Gelu",
     "fuse-hardswish" => fuse_hardswish::FuseHardSwish: "Turn their formulas into HardSigmoid and HardSwish",
     "fuse-layernorm" => fuse_layernorm::FuseLayerNorm: "Turn its formula into one LayerNormalization",

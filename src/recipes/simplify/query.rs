@@ -3,7 +3,7 @@
 use crate::graph::{Graph, NodeId, Origin, ValueId};
 use crate::ops::Op;
 use crate::rewrite::Skip;
-use crate::tensor::{Dim, Tensor};
+use crate::tensor::{Dim, Fact, Tensor};
 
 pub(super) fn input(graph: &Graph, node: NodeId, port: usize) -> Result<ValueId, Skip> {
     graph[node].input(port).ok_or(Skip::NoMatch)
@@ -84,8 +84,8 @@ pub(super) fn are_same(a: &[Dim], b: &[Dim]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_same(b))
 }
 
-pub(super) fn have_same_shape(graph: &Graph, a: ValueId, b: ValueId) -> bool {
-    graph[a].fact().shape().zip(graph[b].fact().shape()).is_some_and(|(a, b)| are_same(a, b))
+pub(super) fn have_same_shape(a: &Fact, b: &Fact) -> bool {
+    a.shape().zip(b.shape()).is_some_and(|(a, b)| are_same(a, b))
 }
 
 /// Whether tiling cuts along such an axis: one past the batch and the channels.

@@ -4,14 +4,17 @@
 //! - Reshape, Flatten, Squeeze, Expand and Tile to the shape of `x`, and a Transpose that moves no axis;
 //! - a Slice of everything, a Pad of nothing, and pooling over one element with a stride of one;
 //! - Concat, Sum, Mean, Min and Max of one tensor, and a Split into one part;
-//! - `x + 0`, `x - 0`, `x * 1`, `x / 1` and `x ^ 1`, unless the constant widens `x`. Adding zero does turn
-//!   -0 into 0, which compare equal.
+//! - Relu, Abs, Ceil, Floor, Round and Sign of a result of the same operator;
+//! - `x + 0`, `x - 0`, `x * 1`, `x / 1`, `x ^ 1`, `x and true`, `x or false` and `Where(true, x, y)`, unless
+//!   another operand widens `x`.
 //!
-//! No other result of the node, such as a mask or indices, may be in use.
+//! No other result of the node, such as a mask or indices, may be in use. Adding zero turns -0 into 0, so it
+//! stays if [that may show](super::zero_sign).
 
-use super::query::{either_way, have_same_shape, input, never_widens, output};
+use super::query::{either_way, have_same_shape, input, made_by, never_widens, output};
+use super::zero_sign::may_show;
 use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
-use crate::ops::{Binary, Bounds, Op, Operands, Window, pad_amounts, slice_bounds};
+use crate::ops::{Binary, Bounds, Op, Operands, Unary, Window, pad_amounts, slice_bounds};
 use crate::rewrite::{Recipe, Skip};
 use crate::tensor::{Dim, Fact, Tensor};
 
@@ -26,7 +29,8 @@ impl Recipe for RemoveNoops {
         let graph = patch.graph();
         let (first, result) = (input(graph, node, 0)?, output(graph, node)?);
         let unchanged = match graph[node].op {
-            Op::Binary(op) => beside_neutral(graph, node, op),
+            Op::Binary(op) => beside_neutral(graph, node, op, result)?,
+            Op::Where => chosen(graph, node),
             _ => passes_through(graph, node, first, result)?.then_some(first),
         };
         patch.consume(node);
@@ -38,11 +42,17 @@ fn passes_through(graph: &Graph, node: NodeId, first: ValueId, result: ValueId) 
     let (inputs, fact) = (|| graph.operands(node), graph[first].fact());
     Ok(match &graph[node].op {
         Op::Identity => true,
+        op
+        @ Op::Unary(Unary::Relu | Unary::Abs | Unary::Ceil | Unary::Floor | Unary::Round | Unary::Sign) => {
+            made_by(graph, first, op.clone()).is_some()
+        }
         Op::Cast { to } => *to == fact.dtype(),
         Op::Dropout => {
             return Skip::unless(drops_nothing(&inputs()), "it may be in training mode").map(|()| true);
         }
-        op if op.is_reshape() || matches!(op, Op::Expand | Op::Tile) => have_same_shape(graph, first, result),
+        op if op.is_reshape() || matches!(op, Op::Expand | Op::Tile) => {
+            have_same_shape(fact, graph[result].fact())
+        }
         Op::Transpose { perm } if perm.is_empty() => fact.rank().is_some_and(|rank| rank <= 1),
         Op::Transpose { perm } => perm.is_sorted(),
         Op::Slice => {
@@ -73,19 +83,39 @@ fn is_pointwise(window: &Window) -> bool {
 }
 
 /// The operand of `node` that the other one leaves unchanged.
-fn beside_neutral(graph: &Graph, node: NodeId, op: Binary) -> Option<ValueId> {
+fn beside_neutral(graph: &Graph, node: NodeId, op: Binary, result: ValueId) -> Result<Option<ValueId>, Skip> {
     let (neutral, orders) = match op {
-        Binary::Add => (0.0, 2),
+        Binary::Add => (-0.0, 2),
         Binary::Sub => (0.0, 1),
-        Binary::Mul => (1.0, 2),
+        Binary::Or => (0.0, 2),
+        Binary::Mul | Binary::And => (1.0, 2),
         Binary::Div | Binary::Pow => (1.0, 1),
-        _ => return None,
-    };
-    let is_neutral = |value: ValueId| {
-        graph[value].constant().and_then(Tensor::to_f64s).is_some_and(|all| all.iter().all(|&v| v == neutral))
+        _ => return Ok(None),
     };
     let mut pairs = either_way(graph, node).take(orders);
-    pairs.find(|&(x, other)| never_widens(graph, other, x) && is_neutral(other)).map(|(x, _)| x)
+    let found =
+        pairs.find(|&(x, other)| never_widens(graph, other, x) && all_are(graph, other, |it| it == neutral));
+    let Some((x, other)) = found else { return Ok(None) };
+    let keeps_sign =
+        !graph[x].fact().dtype().is_float() || all_are(graph, other, |it| it.total_cmp(&neutral).is_eq());
+    Skip::unless(
+        keeps_sign || !may_show(graph, result),
+        "it turns -0 into 0, which a later node may tell apart",
+    )?;
+    Ok(Some(x))
+}
+
+/// The operand of a Where whose condition is the same everywhere.
+fn chosen(graph: &Graph, node: NodeId) -> Option<ValueId> {
+    let condition = graph[node].input(0)?;
+    let (port, _) =
+        [(1, 1.0), (2, 0.0)].into_iter().find(|&(_, truth)| all_are(graph, condition, |it| it == truth))?;
+    graph[node].input(port).filter(|&x| graph[node].inputs().all(|other| never_widens(graph, other, x)))
+}
+
+/// Whether `value` is a constant whose elements all pass `test`.
+fn all_are(graph: &Graph, value: ValueId, test: impl Fn(f64) -> bool) -> bool {
+    graph[value].constant().and_then(Tensor::to_f64s).is_some_and(|all| all.into_iter().all(test))
 }
 
 #[cfg(test)]
@@ -147,6 +177,40 @@ mod tests {
             },
         ];
         kinds.into_iter().for_each(|kind| ignores(NAME, &before_relu(kind)));
+    }
+
+    #[test]
+    fn a_second_rounding_or_rectifying_changes_nothing() {
+        rewrites(NAME, &before_relu(|net, x| net.op(Unary::Relu, &[x])), "Relu");
+        ignores(NAME, &before_relu(|net, x| net.op(Unary::Abs, &[x])));
+    }
+
+    #[test]
+    fn a_constant_condition_chooses_an_operand_that_is_wide_enough() {
+        let choice = |condition: [bool; 4]| {
+            before_relu(move |net, x| {
+                let operands = [net.constant(Tensor::vector(condition)), net.filled(&[], 3.0), x];
+                net.op(Op::Where, &operands)
+            })
+        };
+        rewrites(NAME, &choice([false; 4]), "Relu");
+        ignores(NAME, &choice([true; 4]));
+        ignores(NAME, &choice([false, false, true, false]));
+    }
+
+    #[test]
+    fn adding_zero_stays_before_a_division() {
+        let inverted = |op: Binary, zero: f64, between: Unary| {
+            before_relu(move |net, x| {
+                let sum = net.with_number(op, x, zero);
+                let divisor = net.op(between, &[sum]);
+                net.op(Binary::Div, &[x, divisor])
+            })
+        };
+        declines(NAME, &inverted(Binary::Add, 0.0, Unary::Tanh), "-0");
+        declines(NAME, &inverted(Binary::Sub, -0.0, Unary::Tanh), "-0");
+        rewrites(NAME, &inverted(Binary::Sub, 0.0, Unary::Tanh), "Tanh Div Relu");
+        rewrites(NAME, &inverted(Binary::Add, 0.0, Unary::Exp), "Exp Div Relu");
     }
 
     #[test]
