@@ -45,6 +45,8 @@ pub struct Model {
     envelope: ModelProto,
     /// The graph's revision when it was read.
     read_revision: Option<u64>,
+    /// The size of the model, with its external data, when it was read.
+    read_bytes: usize,
     /// The real paths of the model's file and of its external data.
     path: Option<PathBuf>,
     data_files: Vec<PathBuf>,
@@ -61,7 +63,7 @@ impl Model {
             opset_import: vec![opset_import("", graph.opset())],
             ..ModelProto::default()
         };
-        Self { graph, envelope, read_revision: None, path: None, data_files: Vec::new() }
+        Self { graph, envelope, read_revision: None, read_bytes: 0, path: None, data_files: Vec::new() }
     }
 
     /// Reads a model, and its external data from the same folder.
@@ -142,9 +144,15 @@ impl Model {
             graph,
             envelope,
             read_revision: None,
+            read_bytes: self.read_bytes,
             path: self.path.clone(),
             data_files: self.data_files.clone(),
         })
+    }
+
+    /// How much smaller the model has become since it was read.
+    pub(crate) fn bytes_saved(&self) -> usize {
+        self.read_bytes.saturating_sub(self.to_proto().encoded_len())
     }
 
     pub(crate) fn ir_version(&self) -> i64 {
@@ -195,11 +203,12 @@ impl Model {
         let mut envelope =
             ModelProto::decode(bytes).map_err(|error| LoadFault::NotOnnx(error.to_string()))?;
         let data_files = external::load(&mut envelope, path)?;
+        let read_bytes = envelope.encoded_len();
         let (opset, overridable) = (standard_opset(&envelope)?, envelope.ir_version() >= 4);
         let proto = envelope.graph.as_mut().ok_or_else(|| LoadFault::NotOnnx("it has no graph".into()))?;
         let graph = import::import_graph(proto, opset, overridable)?;
         let path = path.and_then(|path| fs::canonicalize(path).ok());
-        Ok(Self { read_revision: Some(graph.revision()), graph, envelope, path, data_files })
+        Ok(Self { read_revision: Some(graph.revision()), read_bytes, graph, envelope, path, data_files })
     }
 
     fn to_proto(&self) -> ModelProto {

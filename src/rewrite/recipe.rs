@@ -4,6 +4,7 @@ use super::{Outcome, Rewriter};
 use crate::graph::{GraphError, NodeId, PatchBuilder};
 use crate::onnx::Model;
 use crate::ops::Halt;
+use crate::reference::EvalError;
 use crate::tensor::TensorError;
 
 /// A rewrite. It only reads the graph and fills patches; the engine checks and applies them.
@@ -133,7 +134,7 @@ macro_rules! declines_with {
     )*};
 }
 
-declines_with!(GraphError, Halt, TensorError);
+declines_with!(EvalError, GraphError, Halt, TensorError);
 
 /// Why a rewrite could not be done at all.
 ///

@@ -7,7 +7,7 @@
 
 use prost::Message;
 
-use super::growth::forbid_growth;
+use super::growth::{forbid_growth, stored_bytes};
 use super::query::{constant, is_default};
 use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::Op;
@@ -16,7 +16,7 @@ use crate::rewrite::{Recipe, Skip};
 use crate::tensor::Tensor;
 
 /// About a second's work for the plain kernels.
-const MOST_MULTIPLY_ADDS: u64 = 1 << 28;
+pub(super) const MOST_MULTIPLY_ADDS: u64 = 1 << 28;
 
 pub(super) struct FoldConstants;
 
@@ -37,7 +37,7 @@ impl Recipe for FoldConstants {
                 let is_sparse =
                     source.is_some_and(|node| node.attribute.iter().any(|a| a.name() == "sparse_value"));
                 let written = source.filter(|_| is_sparse).map_or(usize::MAX, Message::encoded_len);
-                forbid_growth(graph, &[node], &[], size(tensor).saturating_sub(written))?;
+                forbid_growth(graph, &[], &[], stored_bytes(tensor).saturating_sub(written))?;
                 vec![tensor.clone()]
             }
             _ => evaluate(graph, node)?,
@@ -59,20 +59,15 @@ fn evaluate(graph: &Graph, id: NodeId) -> Result<Vec<Tensor>, Skip> {
     let inputs: Vec<_> = inputs.collect::<Result<_, _>>()?;
     let is_used = |port: &usize| node.output(*port).is_some_and(|value| graph[value].is_used());
     let used = || (0..node.outputs.len()).filter(is_used);
-    let facts = || used().filter_map(|port| node.output(port)).map(|value| graph[value].fact());
+    let facts = used().filter_map(|port| node.output(port)).map(|value| graph[value].fact());
 
     // The first check spares the work; the second sees the sizes of strings and of results of NonZero.
-    forbid_growth(graph, &[id], &[], facts().filter_map(|fact| fact.bytes()).sum())?;
-    let work = facts().next().map_or(0, |fact| node.op.multiply_adds(&graph.operands(id), fact));
+    forbid_growth(graph, &[id], &[], facts.filter_map(|fact| fact.bytes()).sum())?;
+    let work = graph.multiply_adds(id);
     Skip::unless(work <= MOST_MULTIPLY_ADDS, "computing it would take too long")?;
-    let results = reference::evaluate(&node.op, &inputs, node.outputs.len());
-    let results = results.map_err(|error| Skip::declined(error.to_string()))?;
-    forbid_growth(graph, &[id], &[], used().map(|port| size(&results[port])).sum())?;
+    let results = reference::evaluate(&node.op, &inputs, node.outputs.len())?;
+    forbid_growth(graph, &[id], &[], used().map(|port| stored_bytes(&results[port])).sum())?;
     Ok(results)
-}
-
-fn size(tensor: &Tensor) -> usize {
-    tensor.bytes().len() + tensor.strings().into_iter().flatten().map(String::len).sum::<usize>()
 }
 
 #[cfg(test)]

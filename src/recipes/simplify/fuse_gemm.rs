@@ -61,7 +61,7 @@ fn absorb_transposes(patch: &mut PatchBuilder, node: NodeId, mut gemm: Gemm) -> 
     let mut inputs = graph[node].inputs.clone();
     for (operand, flag) in inputs.iter_mut().zip([&mut gemm.trans_a, &mut gemm.trans_b]) {
         if let Some((transpose, Op::Transpose { perm })) = operand.and_then(|value| graph.producer(value))
-            && permutation(perm, 2) == [1, 0]
+            && permutation(perm, graph.operands(transpose).shape(0).map_or(0, <[_]>::len)) == [1, 0]
         {
             (*operand, *flag) = (graph[transpose].input(0), !*flag);
         }

@@ -5,6 +5,7 @@
 mod cancel_concats;
 mod fold_constants;
 mod fold_shapes;
+mod fold_tables;
 mod fuse_batchnorm;
 mod fuse_depth_to_space;
 mod fuse_gelu;
@@ -72,6 +73,7 @@ pub(super) const RECIPES: &[Entry] = entries! {
     "inline-if" => inline_if::InlineIf: "Replace an If whose condition is constant with its branch",
     "fold-shapes" => FoldShapes: "Replace arithmetic on shapes with constants, also with an open batch",
     "fold-constants" => fold_constants::FoldConstants: "Compute what depends only on constants",
+    "fold-tables" => fold_tables::FoldTables: "Compute tables such as masks, in the room that other recipes saved",
     "fuse-batchnorm" => fuse_batchnorm::FuseBatchNorm: "Fold BatchNormalization into the layer before it",
     "fuse-gemm" => fuse_gemm::FuseGemm: "Turn MatMul and Add into Gemm, and absorb its Transposes",
     "fuse-scale" => fuse_scale::FuseScale: "Fold a per-channel Mul, Div, Add or Sub into the layer before it",

@@ -1,0 +1,150 @@
+//! Connected nodes that compute from constants alone = their last results
+//!
+//! `fold-constants` leaves a node whose result is larger than the node. Many such nodes may build one table, such
+//! as an attention mask. They are folded together if:
+//!
+//! - the table fits into their room and what the model has shrunk by since it was read;
+//! - none is a DequantizeLinear, or a random or unknown operator;
+//! - computing them neither fails nor takes long.
+
+use std::collections::{HashMap, HashSet};
+
+use super::fold_constants::MOST_MULTIPLY_ADDS;
+use super::growth::{TOO_LARGE, room, stored_bytes};
+use super::query::constant;
+use crate::graph::{Build, Graph, NodeId, Origin, PatchBuilder, ValueId};
+use crate::ops::Op;
+use crate::reference;
+use crate::rewrite::{Recipe, RewriteError, Rewriter, Skip};
+use crate::tensor::Tensor;
+
+/// The most that all results on the way to one table may take.
+const MOST_BYTES: usize = 1 << 28;
+
+pub(super) struct FoldTables;
+
+impl Recipe for FoldTables {
+    fn name(&self) -> &str {
+        "fold-tables"
+    }
+
+    fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
+        let groups = groups(rewriter.graph());
+        let mut spare = if groups.is_empty() { 0 } else { rewriter.model().bytes_saved() };
+        for nodes in groups {
+            rewriter.attempt(self.name(), nodes[nodes.len() - 1], |patch| fold(patch, &nodes, &mut spare));
+        }
+        Ok(())
+    }
+
+    fn repeats(&self) -> bool {
+        false
+    }
+}
+
+/// The groups of two or more connected nodes that compute from constants, each in running order.
+fn groups(graph: &Graph) -> Vec<Vec<NodeId>> {
+    let mut left = HashSet::new();
+    for node in graph.nodes() {
+        let is_fixed = |value: ValueId| match graph[value].origin {
+            Origin::Node(producer, _) => left.contains(&producer),
+            ref origin => *origin == Origin::Constant,
+        };
+        if !matches!(graph[node].op, Op::Opaque(_) | Op::If | Op::DequantizeLinear(_))
+            && graph[node].inputs().all(is_fixed)
+        {
+            left.insert(node);
+        }
+    }
+    let group_of = |first: NodeId| {
+        let (mut group, mut pending) = (Vec::new(), vec![first]);
+        while let Some(node) = pending.pop() {
+            if left.remove(&node) {
+                group.push(node);
+                pending.extend(graph.predecessors(node).chain(graph.successors(node)));
+            }
+        }
+        group.sort_by_key(|&node| graph.position(node));
+        group
+    };
+    graph.nodes().map(group_of).filter(|group| group.len() > 1).collect()
+}
+
+/// Replaces `nodes`, and takes from `spare` what their results need beyond their room.
+fn fold(patch: &mut PatchBuilder, nodes: &[NodeId], spare: &mut usize) -> Result<(), Skip> {
+    let (graph, members) = (patch.graph(), nodes.iter().copied().collect::<HashSet<_>>());
+    let results = || nodes.iter().flat_map(|&node| graph[node].outputs());
+    let is_table =
+        |value: &ValueId| graph[value].is_output() || graph[value].readers().any(|it| !members.contains(&it));
+    let tables: Vec<_> = results().filter(is_table).collect();
+
+    let bytes = |value: ValueId| graph[value].fact().bytes().unwrap_or(usize::MAX);
+    let work = nodes.iter().map(|&node| graph.multiply_adds(node)).fold(0, u64::saturating_add);
+    let is_quick =
+        results().map(bytes).fold(0, usize::saturating_add) <= MOST_BYTES && work <= MOST_MULTIPLY_ADDS;
+    Skip::unless(is_quick, "computing it may take too long")?;
+    // The first check spares the work; the second sees the sizes of strings.
+    let room = room(graph, nodes, &[]);
+    Skip::unless(tables.iter().copied().map(bytes).sum::<usize>() <= room + *spare, TOO_LARGE)?;
+    let computed = evaluate(graph, nodes)?;
+    let excess =
+        tables.iter().map(|table| stored_bytes(&computed[table])).sum::<usize>().saturating_sub(room);
+    *spare = spare.checked_sub(excess).ok_or_else(|| Skip::declined(TOO_LARGE))?;
+
+    for table in tables {
+        let new = patch.constant(computed[&table].clone());
+        patch.replace(table, new)?;
+    }
+    nodes.iter().for_each(|&node| patch.consume(node));
+    Ok(())
+}
+
+fn evaluate(graph: &Graph, nodes: &[NodeId]) -> Result<HashMap<ValueId, Tensor>, Skip> {
+    let mut computed = HashMap::new();
+    for node in nodes.iter().map(|&node| &graph[node]) {
+        let operand = |value| computed.get(&value).map_or_else(|| constant(graph, value), Ok);
+        let inputs: Vec<_> =
+            node.inputs.iter().map(|input| input.map(operand).transpose()).collect::<Result<_, _>>()?;
+        let results = reference::evaluate(&node.op, &inputs, node.outputs.len())?;
+        computed
+            .extend(node.outputs.iter().zip(results).filter_map(|(value, result)| Some(((*value)?, result))));
+    }
+    Ok(computed)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::recipes::testing::*;
+
+    const NAME: &str = "fold-tables";
+
+    /// `x` times the root of a table of `rows` by 500, or times its sum; and a dead node with a weight.
+    fn scaled(rows: i64, is_summed: bool, dead: usize) -> Model {
+        let mut net = Net::new(17, &[1]);
+        let (seed, unread) = (net.weight(&[]), net.weight(&[dead]));
+        net.op(Binary::Add, &[net.x, unread]);
+        let table = net.with_ints(Op::Expand, seed, &[&[rows, 500]]);
+        let roots = net.op(Unary::Sqrt, &[table]);
+        let factor = if is_summed { net.op(Reduce::new(Reduction::Sum), &[roots]) } else { roots };
+        let y = net.op(Binary::Mul, &[net.x, factor]);
+        net.giving(&[y])
+    }
+
+    #[test]
+    fn folds_through_large_results_to_a_small_one() {
+        rewrites(NAME, &scaled(4, true, 1), "Add Mul");
+        declines(NAME, &scaled(1 << 20, true, 1), "too long");
+        ignores(NAME, &overridable(&scaled(4, true, 1)));
+    }
+
+    #[test]
+    fn a_table_must_fit_into_what_was_saved() {
+        declines(NAME, &scaled(4, false, 3000), "file larger");
+        for (dead, expected) in [(1000, "Expand Sqrt Mul"), (3000, "Mul")] {
+            let model = scaled(4, false, dead);
+            let (result, _) = verified(&crate::recipes::simplify(), &model);
+            assert_eq!(operators(&result), expected);
+            assert!(result.to_bytes().len() < model.to_bytes().len());
+        }
+    }
+}
