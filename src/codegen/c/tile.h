@@ -54,7 +54,8 @@ static inline void add_products(struct tile *tile, size_t count, const float *pa
 
 static inline void start_tile(struct tile *restrict tile, const float *restrict bias) {
     UNROLLED for (int r = 0; r < TILE; r++) {
-        LANES for (int c = 0; c < PANEL; c++) tile->sums[r][c] = bias[c];
+        /* A plain copy would become a call of memmove. */
+        LANES for (int c = 0; c < PANEL; c++) tile->sums[r][c] = bias[c] + 0.0f;
     }
 }
 
