@@ -71,18 +71,28 @@ pub(super) struct Assembly {
     pub constants: Constants,
     /// The most axes of any walk.
     pub walk_rank: usize,
-    /// The translation units that one large array may be cut up for.
+    /// The most translation units.
     pub units: usize,
     kernel_numbers: HashMap<Kernel, usize>,
 }
 
 impl Assembly {
+    pub fn new(units: usize) -> Self {
+        Self { units: units.max(1), ..Self::default() }
+    }
+
     /// Adds the kernels, layers and constants of `program`, which was lowered from `graph`.
-    pub fn routine(&mut self, graph: &Graph, program: &Program) -> Result<Routine, Refusal> {
+    pub fn routine(
+        &mut self,
+        graph: &Graph,
+        program: &Program,
+        output_bytes: impl IntoIterator<Item = usize>,
+    ) -> Result<Routine, Refusal> {
         let arena_bytes = super::arena_bytes(program);
         let mut end = arena_bytes;
-        let buffers = graph.inputs().iter().chain(graph.outputs()).map(|value| {
-            let (start, bytes) = (end, graph[value].fact().bytes().unwrap_or(0));
+        let input_bytes = graph.inputs().iter().map(|input| graph[input].fact().bytes().unwrap_or(0));
+        let buffers = input_bytes.chain(output_bytes).map(|bytes| {
+            let start = end;
             end = end.saturating_add(bytes);
             (Address(start), bytes)
         });
@@ -192,7 +202,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn units(&self) -> usize {
-        self.assembly.units.max(1)
+        self.assembly.units
     }
 
     pub fn note_walk_rank(&mut self, rank: usize) {

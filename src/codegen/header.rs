@@ -52,6 +52,7 @@ impl Sources {
             "\n/* Reentrant: `arena` has {prefix}_ARENA_BYTES bytes, aligned to {prefix}_ARENA_ALIGN. */"
         )?;
         writeln!(out, "{};", interface.signature("run_in", Some("void *arena")))?;
+        self.declare_ensemble(out)?;
         writeln!(out, "\n#ifdef __cplusplus\n}}\n#endif\n\n#endif")
     }
 }

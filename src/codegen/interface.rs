@@ -70,6 +70,8 @@ pub(crate) struct Interface {
     pub name: String,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// The strings that the model gives as their indices.
+    pub labels: Vec<String>,
 }
 
 /// A port as a parameter of the functions.

@@ -7,6 +7,7 @@
 mod assembly;
 mod constants;
 mod elf;
+mod ensemble;
 mod files;
 mod folder;
 mod header;
@@ -22,8 +23,10 @@ mod units;
 pub(crate) use assembly::Refusal;
 use assembly::{Assembly, Routine};
 pub use elf::{Target, UnknownTarget, Weights};
+use ensemble::Ensemble;
 pub(crate) use interface::Interface;
 pub use interface::Port;
+use runner::Function;
 pub(crate) use self_test::SelfTest;
 
 use crate::graph::Graph;
@@ -37,60 +40,71 @@ pub(crate) fn arena_bytes(program: &Program) -> usize {
     program.arena_bytes.max(1)
 }
 
+fn output_bytes(graph: &Graph) -> impl Iterator<Item = usize> {
+    graph.outputs().iter().map(|output| graph[output].fact().bytes().unwrap_or(0))
+}
+
 /// A program as tables. Whatever the C cannot do has been refused by now.
 pub(crate) struct Tables {
     assembly: Assembly,
-    routine: Routine,
+    run: Function,
+    ensemble: Option<Ensemble>,
 }
 
 impl Tables {
-    /// `program` was lowered from `graph`.
-    pub fn new(graph: &Graph, program: &Program) -> Result<Self, Refusal> {
-        let mut assembly = Assembly::default();
-        let routine = assembly.routine(graph, program)?;
-        Ok(Self { assembly, routine })
+    /// `program` was lowered from `graph`. There will be at most `units` translation units.
+    pub fn new(graph: &Graph, program: &Program, units: usize) -> Result<Self, Refusal> {
+        let mut assembly = Assembly::new(units);
+        let run = Function::new(assembly.routine(graph, program, output_bytes(graph))?);
+        let ensemble = assembly.ensemble(graph, program)?;
+        Ok(Self { assembly, run, ensemble })
+    }
+
+    /// Lets batches run `rows` rows at a time, as `program` does.
+    pub fn add_block(&mut self, rows: usize, graph: &Graph, program: &Program) -> Result<(), Refusal> {
+        self.run.block = Some((rows, self.assembly.routine(graph, program, output_bytes(graph))?));
+        if let Some((own, block)) = self.ensemble.as_mut().zip(self.assembly.ensemble(graph, program)?) {
+            own.function.block = Some((rows, block.function.single));
+        }
+        Ok(())
+    }
+
+    fn routines(&self) -> impl Iterator<Item = &Routine> {
+        let margins = self.ensemble.iter().map(|ensemble| &ensemble.function);
+        margins.chain([&self.run]).flat_map(Function::routines)
     }
 }
 
 /// All that the files of an export say.
 pub(crate) struct Sources {
     pub interface: Interface,
-    assembly: Assembly,
-    routine: Routine,
+    tables: Tables,
     self_test: SelfTest,
     weights: Weights,
-    /// The most translation units.
-    units: usize,
 }
 
 impl Sources {
-    pub fn new(
-        interface: Interface,
-        tables: Tables,
-        self_test: SelfTest,
-        weights: Weights,
-        units: usize,
-    ) -> Self {
-        let Tables { assembly, routine } = tables;
-        Self { interface, assembly, routine, self_test, weights, units: units.max(1) }
+    pub fn new(interface: Interface, tables: Tables, self_test: SelfTest, weights: Weights) -> Self {
+        Self { interface, tables, self_test, weights }
     }
 
     pub fn arena_bytes(&self) -> usize {
-        self.routine.arena_bytes
+        self.tables.routines().map(|routine| routine.arena_bytes).fold(0, usize::max)
     }
 
     pub fn weight_bytes(&self) -> usize {
-        self.assembly.constants.bytes()
+        self.tables.assembly.constants.bytes()
     }
 
     /// An estimate: a word for each number that the tables spell out.
     pub fn table_bytes(&self) -> usize {
-        let layers = self.assembly.kernels.iter().flat_map(|table| &table.layers);
+        let layers = self.tables.assembly.kernels.iter().flat_map(|table| &table.layers);
         let layer_words: usize = layers.map(|(layer, _)| layer.split(',').count()).sum();
-        4 * (layer_words + self.routine.rows.iter().map(|row| 1 + row.operands.len()).sum::<usize>())
+        let rows = self.tables.routines().flat_map(|routine| &routine.rows);
+        4 * (layer_words + rows.map(|row| 1 + row.operands.len()).sum::<usize>())
     }
 
     pub fn steps(&self) -> usize {
-        self.routine.rows.len()
+        self.tables.run.single.rows.len()
     }
 }

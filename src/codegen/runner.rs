@@ -4,7 +4,24 @@ use std::io::{self, Write};
 
 use super::Sources;
 use super::assembly::{KernelTable, Routine};
-use super::interface::Parameter;
+use super::interface::{Interface, Parameter};
+
+/// The routines behind the functions for one result.
+pub(super) struct Function {
+    pub single: Routine,
+    /// For batches, a routine that takes this many rows.
+    pub block: Option<(usize, Routine)>,
+}
+
+impl Function {
+    pub fn new(single: Routine) -> Self {
+        Self { single, block: None }
+    }
+
+    pub fn routines(&self) -> impl Iterator<Item = &Routine> {
+        self.block.iter().map(|(_, block)| block).chain([&self.single])
+    }
+}
 
 impl Sources {
     /// The function through which the loop calls a kernel, in whichever unit it is.
@@ -17,33 +34,49 @@ impl Sources {
 
     pub(super) fn write_runner(&self, out: &mut dyn Write) -> io::Result<()> {
         self.write_loop(out)?;
-        self.write_routine(out, "run_steps", &self.routine)?;
-        let (interface, prefix) = (&self.interface, self.interface.macro_prefix());
-        let (name, arguments) = (&interface.name, interface.arguments());
-        let (run, run_in) =
-            (interface.signature("run", None), interface.signature("run_in", Some("void *arena")));
+        let (name, prefix) = (&self.interface.name, self.interface.macro_prefix());
         write!(
             out,
             "
-{run_in} {{
-    return run_steps(arena, {arguments});
-}}
-
 #ifdef {prefix}_ARENA_SECTION
 __attribute__((section({prefix}_ARENA_SECTION)))
 #endif
 static _Alignas({prefix}_ARENA_ALIGN) unsigned char {name}_arena[{prefix}_ARENA_BYTES];
-
-{run} {{
-    return {name}_run_in({name}_arena, {arguments});
-}}
 "
         )?;
-        if interface.has_batch() { self.write_batch(out) } else { Ok(()) }
+        self.write_function(out, "run", &self.interface, &self.tables.run)?;
+        self.define_ensemble(out)
+    }
+
+    /// Writes `NAME_verb`, `NAME_verb_in` and, if the model has a batch, `NAME_verb_batch`.
+    pub(super) fn write_function(
+        &self,
+        out: &mut dyn Write,
+        verb: &str,
+        interface: &Interface,
+        function: &Function,
+    ) -> io::Result<()> {
+        let (name, arguments) = (&interface.name, interface.arguments());
+        self.write_routine(out, &format!("{verb}_steps"), interface, &function.single)?;
+        write!(
+            out,
+            "
+{} {{
+    return {verb}_steps(arena, {arguments});
+}}
+
+{} {{
+    return {name}_{verb}_in({name}_arena, {arguments});
+}}
+",
+            interface.signature(&format!("{verb}_in"), Some("void *arena")),
+            interface.signature(verb, None)
+        )?;
+        if interface.has_batch() { self.write_batch(out, verb, interface, function) } else { Ok(()) }
     }
 
     fn write_loop(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (name, kernels) = (&self.interface.name, &self.assembly.kernels);
+        let (name, kernels) = (&self.interface.name, &self.tables.assembly.kernels);
         writeln!(out, "\nenum {{")?;
         for table in kernels {
             writeln!(out, "    {},", constant_of(table))?;
@@ -65,27 +98,37 @@ static _Alignas({prefix}_ARENA_ALIGN) unsigned char {name}_arena[{prefix}_ARENA_
     }
 
     /// Writes `routine` as a static function that takes the arena, the inputs and the outputs.
-    fn write_routine(&self, out: &mut dyn Write, function: &str, routine: &Routine) -> io::Result<()> {
+    fn write_routine(
+        &self,
+        out: &mut dyn Write,
+        function: &str,
+        interface: &Interface,
+        routine: &Routine,
+    ) -> io::Result<()> {
         writeln!(
             out,
             "\n/* Each row is a kernel, one of its layers, and the addresses of its output and inputs. */"
         )?;
         writeln!(out, "static const uint32_t {function}_table[] = {{")?;
         for row in &routine.rows {
-            write!(out, "    STEP({}, {}),", constant_of(&self.assembly.kernels[row.kernel]), row.layer)?;
+            write!(
+                out,
+                "    STEP({}, {}),",
+                constant_of(&self.tables.assembly.kernels[row.kernel]),
+                row.layer
+            )?;
             row.operands.iter().try_for_each(|operand| write!(out, " {operand},"))?;
             writeln!(out)?;
         }
         writeln!(out, "    STEP(END, 0),\n}};\n")?;
-        let parameters =
-            self.interface.parameters().map(|parameter| format!(", const void *{}", parameter.name));
+        let parameters = interface.parameters().map(|parameter| format!(", const void *{}", parameter.name));
         writeln!(out, "static int {function}(void *arena{}) {{", parameters.collect::<String>())?;
         writeln!(
             out,
             "    const struct region memory[] = {{\n        {{0, {}, arena}},",
             routine.arena_bytes
         )?;
-        for (parameter, (start, bytes)) in self.interface.parameters().zip(&routine.buffers) {
+        for (parameter, (start, bytes)) in interface.parameters().zip(&routine.buffers) {
             writeln!(out, "        {{{start}, {bytes}, {}}},", parameter.name)?;
         }
         for block in self.weight_blocks() {
@@ -94,19 +137,31 @@ static _Alignas({prefix}_ARENA_ALIGN) unsigned char {name}_arena[{prefix}_ARENA_
         writeln!(out, "    }};\n    return run_table({function}_table, memory);\n}}")
     }
 
-    fn write_batch(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn write_batch(
+        &self,
+        out: &mut dyn Write,
+        verb: &str,
+        interface: &Interface,
+        function: &Function,
+    ) -> io::Result<()> {
         let of_row = |Parameter { name, port, .. }| match port.has_rows {
             true => format!("{name} + row * {}", port.len()),
             false => name,
         };
-        let arguments = self.interface.parameters().map(of_row).collect::<Vec<_>>().join(", ");
-        writeln!(out, "\n{} {{", self.interface.signature("run_batch", Some("size_t rows")))?;
-        writeln!(out, "    int status = 0;\n    for (size_t row = 0; row < rows && status == 0; row++) {{")?;
-        writeln!(
-            out,
-            "        status = {}_run({arguments});\n    }}\n    return status;\n}}",
-            self.interface.name
-        )
+        let (name, arguments) =
+            (&interface.name, Vec::from_iter(interface.parameters().map(of_row)).join(", "));
+        let mut loops = vec![(1, "steps")];
+        if let Some((rows, block)) = &function.block {
+            self.write_routine(out, &format!("{verb}_block"), interface, block)?;
+            loops.insert(0, (*rows, "block"));
+        }
+        writeln!(out, "\n{} {{", interface.signature(&format!("{verb}_batch"), Some("size_t rows")))?;
+        writeln!(out, "    int status = 0;\n    size_t row = 0;")?;
+        for (count, routine) in loops {
+            writeln!(out, "    for (; rows - row >= {count} && status == 0; row += {count}) {{")?;
+            writeln!(out, "        status = {verb}_{routine}({name}_arena, {arguments});\n    }}")?;
+        }
+        writeln!(out, "    return status;\n}}")
     }
 }
 

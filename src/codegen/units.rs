@@ -29,7 +29,11 @@ pub(super) struct Unit<'a> {
 
 impl Sources {
     pub(super) fn weight_blocks(&self) -> Vec<WeightBlock<'_>> {
-        let runs = self.assembly.constants.runs(if self.weights == Weights::C { self.units } else { 1 });
+        let runs = self.tables.assembly.constants.runs(if self.weights == Weights::C {
+            self.tables.assembly.units
+        } else {
+            1
+        });
         let symbol = |number| format!("{}_weights_{number}", self.interface.name);
         runs.into_iter()
             .enumerate()
@@ -40,15 +44,15 @@ impl Sources {
     /// Each gets a block of weights, and the longest kernel left goes to the one with the least code.
     pub(super) fn split(&self) -> Vec<Unit<'_>> {
         let blocks = if self.weights == Weights::C { self.weight_blocks() } else { Vec::new() };
-        let count = self.units.min(blocks.len().max(1 + self.assembly.kernels.len()));
+        let count = self.tables.assembly.units.min(blocks.len().max(1 + self.tables.assembly.kernels.len()));
         let mut blocks = blocks.into_iter();
         let mut units =
             Vec::from_iter((0..count).map(|_| Unit { weights: blocks.next(), ..Unit::default() }));
         let mut loads = vec![0; count];
-        loads[0] = 1 + self.routine.rows.len();
+        loads[0] = 1 + self.steps();
 
         let length = |table: &KernelTable| library::body(table.kernel.file).len();
-        let mut kernels = Vec::from_iter(&self.assembly.kernels);
+        let mut kernels = Vec::from_iter(&self.tables.assembly.kernels);
         kernels.sort_by_cached_key(|table| Reverse(length(table)));
         for table in kernels {
             let lightest = (0..count).min_by_key(|&unit| loads[unit]).unwrap_or(0);
@@ -59,10 +63,10 @@ impl Sources {
     }
 
     pub(super) fn write_private_header(&self, out: &mut dyn Write) -> io::Result<()> {
-        let kernels = &self.assembly.kernels;
+        let kernels = &self.tables.assembly.kernels;
         writeln!(out, "/* What the units share. It is no part of the model's interface. */")?;
         writeln!(out, "#include \"{}.h\"\n", self.interface.name)?;
-        writeln!(out, "#define WALK_RANK {}", self.assembly.walk_rank.max(1))?;
+        writeln!(out, "#define WALK_RANK {}", self.tables.assembly.walk_rank.max(1))?;
         for header in library::headers(kernels.iter().map(|table| table.kernel.file)) {
             write!(out, "\n{}", library::body(header))?;
         }

@@ -13,9 +13,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod blocks;
 mod budget;
 mod error;
 mod int8_io;
+mod labels;
 mod layout;
 mod ports;
 mod rebuild;
@@ -79,37 +81,47 @@ pub fn export(model: &Model, options: &Options) -> Result<CProgram, ExportError>
     ports::check_name(&options.name)?;
     let mut model = model.inlined()?.into_owned();
     model.graph_mut().freeze_defaults()?;
-    let batched = model.graph().clone();
-    ports::close_batch(model.graph_mut())?;
+    let labels = labels::number(model.graph_mut())?;
+    let batched = model.clone();
+    ports::close_batch(model.graph_mut(), 1)?;
     recipes::simplify().apply(&mut model)?;
     let quantizations = int8_io::convert(model.graph_mut(), options.int8_io)?;
     let images = if options.channels_last { layout::images(model.graph()) } else { Vec::new() };
 
     // Refusals name the user's nodes, not bands of them, if they come before tiling.
     let whole = Lowered::new(&model, &images)?;
-    let mut tables = whole.tables()?;
-    let interface = ports::interface(&whole.graph, &batched, &quantizations, &images, &options.name)?;
+    let mut tables = whole.tables(options.units)?;
+    let interface =
+        ports::interface(&whole.graph, batched.graph(), &quantizations, &images, &options.name, labels)?;
     if interface.has_batch() {
-        trial::check_rows(&batched, trial::tolerance(&whole.program))?;
+        trial::check_rows(batched.graph(), trial::tolerance(&whole.program))?;
     }
     let fitted = budget::fit(&model, &whole, &images, interface.buffer_bytes(), options)?;
     if let Some(fitted) = &fitted {
-        tables = fitted.tables()?;
+        tables = fitted.tables(options.units)?;
+    }
+    if let Some(rows) = blocks::rows(&whole.program, &interface, options) {
+        let block = blocks::lowered(batched, rows)?;
+        tables.add_block(rows, &block.graph, &block.program).map_err(|refusal| block.error(refusal))?;
     }
     let self_test = trial::self_test(&whole, fitted.as_ref(), &interface)?;
-    Ok(CProgram(Sources::new(interface, tables, self_test, options.weights, options.units)))
+    Ok(CProgram(Sources::new(interface, tables, self_test, options.weights)))
 }
 
 impl Lowered {
-    fn tables(&self) -> Result<Tables, ExportError> {
-        Tables::new(&self.graph, &self.program).map_err(|refusal| match refusal {
+    fn tables(&self, units: usize) -> Result<Tables, ExportError> {
+        Tables::new(&self.graph, &self.program, units).map_err(|refusal| self.error(refusal))
+    }
+
+    fn error(&self, refusal: Refusal) -> ExportError {
+        match refusal {
             Refusal::Node(node, why) => {
                 let named = node.map(|node| (self.graph.label(node), self.graph[node].op().name()));
                 let (node, op) = named.unwrap_or(("output", "Identity"));
                 ExportError::Unsupported { node: node.into(), op: op.into(), why }
             }
             Refusal::TooLarge => ExportError::TooLarge,
-        })
+        }
     }
 }
 

@@ -21,13 +21,14 @@ fn open_shape(graph: &Graph, value: ValueId) -> ExportError {
     ExportError::OpenShape { tensor: graph[value].name().into(), fact: graph[value].fact().to_string() }
 }
 
-/// Makes each open first size 1: the C runs a batch row by row.
-pub(super) fn close_batch(graph: &mut Graph) -> Result<(), ExportError> {
+/// Makes each open first size `rows`.
+pub(super) fn close_batch(graph: &mut Graph, rows: usize) -> Result<(), ExportError> {
     let mut shapes = Vec::new();
     for &input in graph.inputs() {
         let dims =
             graph[input].fact().shape().filter(|dims| dims.iter().skip(1).all(|dim| dim.fixed().is_some()));
-        let sizes = dims.ok_or_else(|| open_shape(graph, input))?.iter().map(|dim| dim.fixed().unwrap_or(1));
+        let sizes =
+            dims.ok_or_else(|| open_shape(graph, input))?.iter().map(|dim| dim.fixed().unwrap_or(rows));
         shapes.push((graph[input].name().to_owned(), sizes.map(Dim::Fixed).collect::<Vec<_>>()));
     }
     Ok(graph.set_input_shapes(shapes.iter().map(|(name, dims)| (name.as_str(), dims.clone())))?)
@@ -40,6 +41,7 @@ pub(super) fn interface(
     quantizations: &HashMap<String, (f32, i32)>,
     images: &[String],
     name: &str,
+    labels: Vec<String>,
 ) -> Result<Interface, ExportError> {
     let port = |value: ValueId, has_rows: bool| {
         let (name, fact) = (graph[value].name().to_owned(), graph[value].fact());
@@ -57,5 +59,5 @@ pub(super) fn interface(
     let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
     let has_batch = inputs.iter().any(|input| input.has_rows);
     let outputs = graph.outputs().iter().map(|&output| port(output, has_batch)).collect::<Result<_, _>>()?;
-    Ok(Interface { name: name.into(), inputs, outputs })
+    Ok(Interface { name: name.into(), inputs, outputs, labels })
 }

@@ -13,20 +13,34 @@ impl Graph {
         bypassed: &[NodeId],
         stand_in: impl Fn(&mut Self, ValueId) -> Result<ValueId, GraphError>,
     ) -> Result<Self, GraphError> {
-        let (mut copy, mut copies) = (Self::new(self.opset()), HashMap::new());
-        self.values().for_each(|value| copy.reserve_name(self[value].name()));
-        for &input in self.inputs() {
-            copies.insert(input, stand_in(&mut copy, input)?);
-        }
-        for value in self.values().filter(|&value| self[value].producer().is_none()) {
-            copies.extend(self[value].constant().map(|tensor| (value, copy.constant(tensor.clone()))));
-        }
-        for id in self.nodes() {
-            let mut node = Node { outputs: Vec::new(), source: None, ..self[id].clone() };
+        let source = |copy: &mut Self, value: ValueId| match self[value].constant() {
+            Some(tensor) => Ok(copy.constant(tensor.clone())),
+            None => stand_in(copy, value),
+        };
+        self.rebuilt(source, |id, node| {
             if bypassed.contains(&id) {
                 node.op = Op::Identity;
                 node.inputs.truncate(1);
             }
+        })
+    }
+
+    /// A copy in which `source` adds what takes the place of each input and constant, and each node has had its `edit`.
+    pub(super) fn rebuilt(
+        &self,
+        mut source: impl FnMut(&mut Self, ValueId) -> Result<ValueId, GraphError>,
+        mut edit: impl FnMut(NodeId, &mut Node),
+    ) -> Result<Self, GraphError> {
+        let (mut copy, mut copies) = (Self::new(self.opset()), HashMap::new());
+        self.values().for_each(|value| copy.reserve_name(self[value].name()));
+        let is_constant =
+            |&value: &ValueId| self[value].producer().is_none() && self[value].constant().is_some();
+        for value in self.inputs().iter().copied().chain(self.values().filter(is_constant)) {
+            copies.insert(value, source(&mut copy, value)?);
+        }
+        for id in self.nodes() {
+            let mut node = Node { outputs: Vec::new(), source: None, ..self[id].clone() };
+            edit(id, &mut node);
             node.inputs
                 .iter_mut()
                 .flatten()

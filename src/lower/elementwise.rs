@@ -94,6 +94,12 @@ impl Lowering<'_> {
 
     pub fn choose(&mut self, call: &Call) -> Option<()> {
         let operands = [self.input(call, 0)?, self.input(call, 1)?, self.input(call, 2)?];
+        let result = self.chosen(call, operands)?;
+        self.finish(call, result)
+    }
+
+    /// The second operand where the first is true, and else the third.
+    pub fn chosen(&mut self, call: &Call, operands: [View; 3]) -> Option<View> {
         let operands = operands.map(|operand| operand.with_rank(call.rank()));
         let order = self.common_order(&operands, call.result)?;
         let operands = operands.map(|operand| match operand.quantization {
@@ -101,9 +107,11 @@ impl Lowering<'_> {
             None => self.emitter.arranged(&operand, &order),
         });
         let result = self.emitter.allocate(operands[1].dtype, &call.shape, &order);
-        let result =
-            self.emitter.compute(Kind::Where(plan(&result, &operands, &order)), &operands.each_ref(), result);
-        self.finish(call, result)
+        Some(self.emitter.compute(
+            Kind::Where(plan(&result, &operands, &order)),
+            &operands.each_ref(),
+            result,
+        ))
     }
 
     pub fn cast(&mut self, call: &Call) -> Option<()> {

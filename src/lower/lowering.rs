@@ -92,6 +92,7 @@ impl<'g> Lowering<'g> {
                 self.reshape(call)
             }
             Op::ZipMap { .. } => self.reshape(call),
+            Op::Tabular(op) => self.tabular(call, op),
             Op::Transpose { perm } => self.transpose(call, perm),
             Op::DepthToSpace { block, order } => self.depth_to_space(call, *block, *order),
             Op::SpaceToDepth { block, order } => self.space_to_depth(call, *block, *order),

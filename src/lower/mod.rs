@@ -24,6 +24,7 @@ mod quantized;
 mod resample;
 mod sharing;
 pub(crate) mod step;
+mod tabular;
 pub(crate) mod trees;
 mod usage;
 mod view;

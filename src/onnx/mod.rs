@@ -10,6 +10,7 @@ mod import;
 mod model;
 mod operators;
 mod scope;
+mod tabular;
 mod tensors;
 mod types;
 

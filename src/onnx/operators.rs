@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::attributes::{Attributes, Field};
-use super::ensemble;
 use super::tensors::tensor_from_sparse;
+use super::{ensemble, tabular};
 use crate::ops::{Binary, Conv, Held, Op, Opaque, Pool, Quantization, Resize, Unary, Window};
 use crate::schema::{AttributeProto, NodeProto};
 use crate::tensor::{DType, Tensor};
@@ -230,6 +230,7 @@ fn describe(op: &mut Op, a: &mut Attributes, opset: u32) {
         }
         Op::Ensemble(op) => ensemble::write(op, a),
         Op::ZipMap { labels } => ensemble::labels(labels, a),
+        Op::Tabular(op) => tabular::describe(op, a),
         Op::If => ["then_branch", "else_branch"].into_iter().for_each(|name| a.ignore(name)),
         _ => {}
     }

@@ -56,6 +56,7 @@ impl Op {
                 inner.dtypes(inputs, outputs)?
             }
             Self::Ensemble(op) => op.dtypes(inputs)?,
+            Self::Tabular(op) => vec![op.dtype(inputs)?],
             Self::If | Self::Opaque(_) => vec![DType::Unknown; outputs],
             _ => vec![first()?],
         };
@@ -141,6 +142,7 @@ impl Op {
             Self::ChannelsLast(inner) => layout::channels_last(inputs, inner),
             Self::Ensemble(op) => return op.shapes(inputs),
             Self::ZipMap { labels } => ensemble::zip_map(inputs, labels),
+            Self::Tabular(op) => op.shape(inputs),
             Self::If | Self::Opaque(_) => Err(Halt::Undetermined),
         }?;
         Ok(vec![shape; outputs])

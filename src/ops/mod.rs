@@ -30,6 +30,7 @@ mod reach;
 mod reduce;
 mod resize;
 mod slice;
+mod tabular;
 mod window;
 
 pub use conv::{Conv, ConvTranspose};
@@ -53,6 +54,7 @@ pub use resize::{AspectPolicy, Coordinates, Interpolation, Resize, Rounding};
 pub(crate) use resize::{ResizeAxis, Tap};
 pub use slice::PadMode;
 pub(crate) use slice::{Bounds, Span, pad_amounts, slice_bounds};
+pub use tabular::Tabular;
 pub(crate) use window::Sweep;
 pub use window::{AutoPad, Window};
 
@@ -239,6 +241,8 @@ pub enum Op {
     ZipMap {
         labels: Tensor,
     },
+    #[strum(disabled)]
+    Tabular(Tabular),
 
     /// The node holds the two branches.
     If,

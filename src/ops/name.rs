@@ -40,6 +40,7 @@ impl Op {
             Self::Unary(op) => op.into(),
             Self::Binary(op) => op.into(),
             Self::Variadic(op) => op.into(),
+            Self::Tabular(op) => op.into(),
             Self::Reduce(op) => op.kind.into(),
             Self::Quantized(inner) => inner.quantized_form().map_or("Quantized", |(_, name)| name),
             Self::ChannelsLast(inner) => inner.name(),
@@ -55,7 +56,7 @@ impl Op {
             Self::Quantized(inner) => inner.quantized_form().map_or("", |(domain, _)| domain),
             Self::QuantizeLinear(op) | Self::DequantizeLinear(op) if op.is_microsoft => MICROSOFT,
             Self::ChannelsLast(_) => MICROSOFT,
-            Self::Ensemble(_) | Self::ZipMap { .. } => ML_DOMAIN,
+            Self::Ensemble(_) | Self::ZipMap { .. } | Self::Tabular(_) => ML_DOMAIN,
             Self::Opaque(op) => op.domain(),
             _ => "",
         }
@@ -75,6 +76,7 @@ impl Op {
         let op = (name.parse().map(Self::Unary))
             .or_else(|_| name.parse().map(Self::Binary))
             .or_else(|_| name.parse().map(Self::Variadic))
+            .or_else(|_| name.parse().map(Self::Tabular))
             .or_else(|_| name.parse().map(|kind| Self::Reduce(Reduce::new(kind))))
             .or_else(|_| name.parse());
         op.ok().filter(|op| op.domain() == domain)
@@ -103,15 +105,21 @@ mod tests {
     use strum::VariantNames;
 
     use super::*;
-    use crate::ops::{Binary, Reduction, Unary, Variadic};
+    use crate::ops::{Binary, Reduction, Tabular, Unary, Variadic};
 
     #[test]
     fn the_manual_lists_every_typed_operator_and_no_other() {
         let manual = include_str!("../../docs/operators.md");
         let section = manual.split("\n## ").find(|section| section.starts_with("Typed operators")).unwrap();
         let listed: BTreeSet<_> = section.split('`').skip(1).step_by(2).collect();
-        let families =
-            [Op::VARIANTS, Unary::VARIANTS, Binary::VARIANTS, Variadic::VARIANTS, Reduction::VARIANTS];
+        let families = [
+            Op::VARIANTS,
+            Unary::VARIANTS,
+            Binary::VARIANTS,
+            Variadic::VARIANTS,
+            Reduction::VARIANTS,
+            Tabular::VARIANTS,
+        ];
         let is_typed =
             |name: &&str| ["", "ai.onnx.ml"].iter().any(|domain| Op::blank(domain, name).is_some());
         let plain = families.concat().into_iter().filter(is_typed);

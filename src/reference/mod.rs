@@ -24,6 +24,7 @@ mod reduce;
 mod resize;
 mod strings;
 mod support;
+mod tabular;
 mod window;
 
 pub(crate) use elementwise::unary_value;
@@ -164,6 +165,7 @@ fn only_result(op: &Op, call: &Call) -> Evaluated {
         Op::DequantizeLinear(op) => quantize::dequantize(call, op),
         Op::Quantized(inner) => quantize::between_bytes(call, inner),
         Op::ChannelsLast(inner) => layout::channels_last(call, inner),
+        Op::Tabular(op) => tabular::evaluate(call, op),
         _ => Err(EvalError::Unsupported(op.name().into())),
     }
 }

@@ -41,6 +41,7 @@ pub(super) fn moves_elements(op: &Op) -> bool {
         Transpose { .. } | DepthToSpace { .. } | SpaceToDepth { .. } | Expand | Tile | Where => true,
         Slice | Concat { .. } | Split { .. } | Pad { .. } | Trilu { .. } => true,
         Gather { .. } | GatherElements { .. } | GatherND { .. } => true,
+        Tabular(op) => *op == crate::ops::Tabular::ArrayFeatureExtractor,
         _ => false,
     }
 }

@@ -1,6 +1,6 @@
-"""Writes ensembles_N.onnx: small random tree ensembles in version N of their domain, with onnxruntime's results.
+"""Writes ensembles_N.onnx: small random tree ensembles, and the operators around them,.
 
-The files have the form that generate.py describes.
+N is the version of their domain. The files have onnxruntime's results, in the form that generate.py describes.
 """
 
 import itertools
@@ -33,6 +33,8 @@ class Case:
     op: str
     attributes: dict[str, Any]
     dtype: Any = np.float32
+    columns: list[list[int]] | None = None
+    """A second input."""
     rows: Any = field(init=False)
 
     def __post_init__(self) -> None:
@@ -151,6 +153,18 @@ def classic_cases() -> Iterator[Case]:
     yield precise
 
 
+def tabular_cases() -> Iterator[Case]:
+    for dtype, count in [(np.float32, FEATURES), (np.float32, 1), (np.float64, FEATURES), (np.int64, FEATURES)]:
+        yield Case("Scaler", {"offset": base(count), "scale": base(count)}, dtype)
+    for missing, count in [(np.nan, FEATURES), (1.0, 1)]:
+        yield Case("Imputer", {"imputed_value_floats": base(count), "replaced_value_float": missing})
+    yield Case("ArrayFeatureExtractor", {}, columns=[[2, 0], [1, 2]])
+    lists: dict[str, Any] = {"values_floats": [0.5, 7.0], "values_int64s": [5, 7], "values_strings": ["a", "b"]}
+    for name, values in lists.items():
+        yield Case("LabelEncoder", {"keys_int64s": [2, -1], name: values}, np.int64)
+    yield Case("LabelEncoder", {"keys_int64s": [0], "values_int64s": [4], "default_int64": 9}, np.int64)
+
+
 def unified_cases() -> Iterator[Case]:
     for k in range(10):
         dtype = np.float64 if k % 4 == 3 else np.float32
@@ -166,6 +180,10 @@ def graph_of(case: Case, name: str, version: int) -> onnx.GraphProto:
     node = helper.make_node(case.op, [f"{name}.rows"], outputs, domain=DOMAIN, **case.attributes)
     graph = helper.make_graph([node], "goldens", [], [onnx.ValueInfoProto(name=name) for name in outputs])
     add_golden(graph, graph.input, node.input[0], case.rows)
+    if case.columns:
+        node = graph.node[0]
+        node.input.append(f"{name}.columns")
+        graph.initializer.append(numpy_helper.from_array(np.array(case.columns), node.input[1]))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(model_of(graph, version).SerializeToString(), options)
@@ -176,7 +194,7 @@ def graph_of(case: Case, name: str, version: int) -> onnx.GraphProto:
 
 
 def main() -> None:
-    for version, cases in [(3, classic_cases()), (5, unified_cases())]:
+    for version, cases in [(3, classic_cases()), (5, unified_cases()), (2, tabular_cases())]:
         graph = onnx.GraphProto()
         for number, case in enumerate(cases):
             graph.MergeFrom(graph_of(case, f"e{number}", version))

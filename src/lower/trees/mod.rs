@@ -2,6 +2,7 @@
 
 mod keys;
 mod layout;
+mod margins;
 
 use std::sync::Arc;
 

@@ -1,0 +1,26 @@
+//! Batches of a tree ensemble run in blocks of rows, which pass through each group of trees while it is in the cache.
+
+use super::budget::Lowered;
+use super::{ExportError, Options, ports};
+use crate::codegen::Interface;
+use crate::lower::program::Program;
+use crate::lower::step::Kind;
+use crate::onnx::Model;
+use crate::recipes;
+
+const MOST_ROWS: usize = 64;
+const MOST_ARENA_BYTES: usize = 128 << 10;
+
+/// The rows of a block, given the `program` for one. There are no blocks where memory is short.
+pub(super) fn rows(program: &Program, interface: &Interface, options: &Options) -> Option<usize> {
+    let has_trees = program.steps.iter().any(|step| matches!(step.kind, Kind::Trees(..)));
+    let is_plain = options.memory.is_none() && !options.int8_io && !options.channels_last;
+    let rows = MOST_ROWS.min(MOST_ARENA_BYTES / program.arena_bytes.max(1));
+    (has_trees && is_plain && interface.has_batch() && rows > 1).then_some(rows)
+}
+
+pub(super) fn lowered(mut model: Model, rows: usize) -> Result<Lowered, ExportError> {
+    ports::close_batch(model.graph_mut(), rows)?;
+    recipes::simplify().apply(&mut model)?;
+    Lowered::new(&model, &[])
+}
