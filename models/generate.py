@@ -12,6 +12,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnxruntime import quantization  # type: ignore[import-untyped]
+from trees_and_graphs import boosted_trees, gcn
 
 FOLDER = Path(__file__).parent
 Shape = list[int | str]
@@ -131,6 +132,7 @@ def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def main() -> None:
     models = {"mobilenet": mobilenet(), "unet": unet(), "upscaler": upscaler()}
+    models |= {"boosted_trees": boosted_trees(), "gcn": gcn()}
     for name, model in {**models, "mobilenet_int8": quantized(mobilenet())}.items():
         onnx.checker.check_model(model, full_check=True)
         onnx.save(model, FOLDER / f"{name}.onnx")

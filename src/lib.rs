@@ -21,6 +21,8 @@ pub mod rewrite;
 mod schema;
 mod spelling;
 mod tensor;
+#[cfg(test)]
+mod testing;
 mod verify;
 
 pub use {half, ndarray};

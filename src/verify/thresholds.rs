@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::graph::{Graph, ValueId};
-use crate::ops::Op;
+use crate::ops::{Op, Tabular};
 use crate::tensor::{DType, Tensor};
 
 /// One element in this many is NaN or infinite.
@@ -32,13 +32,14 @@ pub(super) fn draw(graph: &Graph, value: ValueId, random: &mut fastrand::Rng) ->
     }
 }
 
-/// The thresholds of each feature, as often as they occur. Converters put Casts and Identities before ensembles.
+/// The thresholds of each feature, as often as they occur. It looks past nodes that leave numbers as they are.
 fn thresholds(graph: &Graph, value: ValueId) -> Option<HashMap<usize, Vec<f64>>> {
     let (mut thresholds, mut pending) = (HashMap::<_, Vec<_>>::new(), vec![value]);
     while let Some(value) = pending.pop() {
         for node in graph[value].readers().map(|node| &graph[node]) {
             match node.op() {
-                Op::Identity | Op::Cast { .. } => pending.extend(node.outputs()),
+                Op::Identity | Op::Cast { .. } | Op::Tabular(Tabular::Imputer { .. }) => pending.extend(node.outputs()),
+                op if op.reads_only_shape() => {}
                 Op::Ensemble(ensemble) => ensemble.forest.splits().for_each(|split| {
                     thresholds.entry(split.feature).or_default().extend(split.test.thresholds());
                 }),
@@ -57,5 +58,30 @@ fn around(threshold: f64, dtype: DType) -> [f64; 3] {
         DType::F32 => [single.next_down(), single, single.next_up()].map(f64::from),
         DType::F16 => [1.0 - 1e-3, 1.0, 1.0 + 1e-3].map(|factor| threshold * factor),
         _ => [-1.0, 0.0, 1.0].map(|step| threshold.floor() + step),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::ops::ensemble::{Aggregate, Comparison::*};
+    use crate::testing::ensembles::{alone, leaf, regressor, split};
+    use crate::{Model, VerifyOptions, verify};
+
+    #[test]
+    fn trees_that_differ_for_one_value_are_told_apart() {
+        let model = |(comparison, threshold): (_, f32), children| {
+            let nodes = [split(comparison, threshold.into(), children), leaf(0, 1.0), leaf(0, 2.0)];
+            Model::new(alone(regressor(&nodes, &[0], 1, Aggregate::Sum)))
+        };
+        let (at, above) = (1000f32, 1000f32.next_up());
+        let agrees = |test, children| {
+            verify(&model((LessOrEqual, at), [1, 2]), &model(test, children), &VerifyOptions::default())
+                .unwrap()
+                .is_verified()
+        };
+        assert!(agrees((Less, above), [1, 2]));
+        assert!(!agrees((Less, at), [1, 2]), "on the threshold");
+        assert!(!agrees((LessOrEqual, above), [1, 2]), "beside it");
+        assert!(!agrees((Greater, at), [2, 1]), "for NaN");
     }
 }

@@ -93,7 +93,9 @@ def unified(targets: int, dtype: Any, **attributes: Any) -> dict[str, Any]:
     def tensor(values: Any, dtype: Any = dtype) -> onnx.TensorProto:
         return numpy_helper.from_array(np.array(values, dtype))
 
-    sets = [[*random.choice(4, 2, replace=False), np.nan] for mode in column("mode") if mode == len(MODES) - 1]
+    sets = [
+        [*random.choice(4, 2, replace=False), np.nan] for mode in column("mode") if mode == len(MODES) - 1
+    ]
     return {
         **attributes,
         **({"membership_values": tensor(np.ravel(sets))} if sets else {}),
@@ -111,7 +113,9 @@ def regressor(targets: int, voters: Voters, dtype: Any = np.float32, **attribute
     return Case("TreeEnsembleRegressor", classic("target", voters, 0, n_targets=targets, **attributes), dtype)
 
 
-def classifier(classes: int, voters: Voters, least: float, dtype: Any = np.float32, **attributes: Any) -> Case:
+def classifier(
+    classes: int, voters: Voters, least: float, dtype: Any = np.float32, **attributes: Any
+) -> Case:
     if random.integers(4):
         attributes["classlabels_int64s"] = [5, 7, -3][:classes]
     else:
@@ -143,7 +147,9 @@ def classic_cases() -> Iterator[Case]:
         yield classifier(2, voters, least, base_values=base(bases), post_transform=next(transforms))
     for transform, least in itertools.product(TRANSFORMS[:3], [0, -0.3]):
         yield classifier(2, only(0), least, post_transform=transform)
-    for voters, bases in itertools.product([only(0, 1, 2), lambda tree: [tree % 3], only(1, 2), any_of(3)], [0, 3]):
+    for voters, bases in itertools.product(
+        [only(0, 1, 2), lambda tree: [tree % 3], only(1, 2), any_of(3)], [0, 3]
+    ):
         yield classifier(3, voters, -0.3, base_values=base(bases), post_transform=next(transforms))
     yield classifier(2, any_of(2), -0.3, post_transform="LOGISTIC")
     yield from (classifier(3, only(0, 1, 2), 0, dtype) for dtype in (np.float64, np.int64, np.int32))
@@ -154,12 +160,21 @@ def classic_cases() -> Iterator[Case]:
 
 
 def tabular_cases() -> Iterator[Case]:
-    for dtype, count in [(np.float32, FEATURES), (np.float32, 1), (np.float64, FEATURES), (np.int64, FEATURES)]:
+    for dtype, count in [
+        (np.float32, FEATURES),
+        (np.float32, 1),
+        (np.float64, FEATURES),
+        (np.int64, FEATURES),
+    ]:
         yield Case("Scaler", {"offset": base(count), "scale": base(count)}, dtype)
     for missing, count in [(np.nan, FEATURES), (1.0, 1)]:
         yield Case("Imputer", {"imputed_value_floats": base(count), "replaced_value_float": missing})
     yield Case("ArrayFeatureExtractor", {}, columns=[[2, 0], [1, 2]])
-    lists: dict[str, Any] = {"values_floats": [0.5, 7.0], "values_int64s": [5, 7], "values_strings": ["a", "b"]}
+    lists: dict[str, Any] = {
+        "values_floats": [0.5, 7.0],
+        "values_int64s": [5, 7],
+        "values_strings": ["a", "b"],
+    }
     for name, values in lists.items():
         yield Case("LabelEncoder", {"keys_int64s": [2, -1], name: values}, np.int64)
     yield Case("LabelEncoder", {"keys_int64s": [0], "values_int64s": [4], "default_int64": 9}, np.int64)
@@ -168,7 +183,9 @@ def tabular_cases() -> Iterator[Case]:
 def unified_cases() -> Iterator[Case]:
     for k in range(10):
         dtype = np.float64 if k % 4 == 3 else np.float32
-        yield Case("TreeEnsemble", unified(1 + k % 3, dtype, aggregate_function=k % 4, post_transform=k % 5), dtype)
+        yield Case(
+            "TreeEnsemble", unified(1 + k % 3, dtype, aggregate_function=k % 4, post_transform=k % 5), dtype
+        )
 
 
 def model_of(graph: onnx.GraphProto, version: int) -> onnx.ModelProto:

@@ -16,14 +16,17 @@ pub(super) fn pass(emitter: &mut Emitter, step: &Step, passing: &Passing) {
             Row::Indexed if step.inputs[indices].dtype == DType::I32 => "NARROW_INDEX",
             Row::Indexed => "WIDE_INDEX",
         };
-        record![count, len, row]
+        record! { count: count, length: len, row: row }
     };
     let operand = |port: usize, len: usize, row| rows(step.inputs[port].len / len, len, row, port + 1);
     let (output, lhs) =
         (rows(passing.nodes, plan.len(), Row::Indexed, 1), operand(2, plan.lhs_len, passing.rows[0]));
     let rhs = operand(4, plan.rhs_len, passing.rows[1]);
     let firsts = (0..plan.len()).step_by(plan.run.0);
-    let layer = record![passing.edges, braces(passing.initial_steps), output, lhs, rhs, firsts.len()];
+    let layer = record! {
+        edges: passing.edges, initial_steps: braces(passing.initial_steps),
+        output: output, lhs: lhs, rhs: rhs, runs: firsts.len(),
+    };
     let offsets = firsts.flat_map(|first| [plan.lhs_offsets[first], plan.rhs_offsets[first]]);
     let offsets = Tensor::vector(offsets.map(|offset| (offset * plan.dot_len) as u32).collect::<Vec<_>>());
 

@@ -17,7 +17,8 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step, stage: Stage, layout: &La
             margins(emitter, step, layout);
         }
         Stage::Class => {
-            let layer = record![rows, scoring.targets, is_double, float(scoring.threshold() as f32)];
+            let threshold = float(scoring.threshold() as f32);
+            let layer = record! { rows: rows, classes: scoring.targets, is_double: is_double, threshold: threshold };
             emitter.call_on(Kernel::of("tree_class.c", "tree_class"), layer, step);
         }
         Stage::Scores => {
@@ -26,7 +27,10 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step, stage: Stage, layout: &La
                     .map(u8::from);
             let [usual, lone] = [false, true].map(|is_lone| name_of(scoring.transform_for(is_lone)));
             let layer =
-                record![rows, scoring.targets, is_double, gives_double, usual, is_lone, complements, lone];
+                record! {
+                rows: rows, targets: scoring.targets, is_double: is_double, gives_double: gives_double,
+                transform: usual, has_lone_margin: is_lone, complements: complements, lone_transform: lone,
+            };
             emitter.call_on(Kernel::of("tree_scores.c", "tree_scores"), layer, step);
         }
     }
@@ -49,7 +53,9 @@ fn words(numbers: impl Iterator<Item = usize>) -> Tensor {
 fn keys(emitter: &mut Emitter, step: &Step, features: usize, layout: &Layout) {
     let thresholds = if let Scale::Ranks(thresholds) = &layout.scale { &thresholds[..] } else { &[] };
     let (rows, is_double) = (step.inputs[0].len / features, u8::from(layout.is_double()));
-    let layer = record![rows, features, layout.slots.len(), is_double, thresholds.len()];
+    let layer = record! {
+        rows: rows, features: features, slots: layout.slots.len(), is_double: is_double, thresholds: thresholds.len(),
+    };
     let operands = [
         emitter.address(&step.outputs[0]),
         emitter.address(&step.inputs[0]),
@@ -81,16 +87,10 @@ fn walk(emitter: &mut Emitter, step: &Step, layout: &Layout) {
         let is_wide =
             groups.iter().map(|group| group.nodes.len()).fold(layout.keys(), usize::max) > 1 << u16::BITS;
         let [is_first, wide] = [number == 0, is_wide].map(u8::from);
-        let layer = record![
-            rows,
-            layout.keys(),
-            layout.scoring.targets,
-            groups.len(),
-            is_first,
-            wide,
-            is_double,
-            tally
-        ];
+        let layer = record! {
+            rows: rows, keys: layout.keys(), targets: layout.scoring.targets, groups: groups.len(),
+            is_first: is_first, is_wide: wide, is_double: is_double, tally: tally,
+        };
         let [groups, nodes] = packed(groups, &layout.nodes, is_wide).map(|array| emitter.constant(array));
         let operands =
             [emitter.address(&step.outputs[0]), emitter.address(&step.inputs[0]), groups, nodes, weights];
@@ -119,14 +119,10 @@ fn margins(emitter: &mut Emitter, step: &Step, layout: &Layout) {
     let mirrors = scoring.has_two_classes() && scoring.base.len() == 2;
     let [is_double, counts_base, mirrors] =
         [layout.is_double(), scoring.has_base_without_votes(), mirrors].map(u8::from);
-    let layer = record![
-        step.outputs[0].len / scoring.targets,
-        scoring.targets,
-        divisor,
-        is_double,
-        counts_base,
-        mirrors
-    ];
+    let layer = record! {
+        rows: step.outputs[0].len / scoring.targets, targets: scoring.targets, divisor: divisor,
+        is_double: is_double, has_base_without_votes: counts_base, mirrors: mirrors,
+    };
     let base = (0..scoring.targets).map(|target| scoring.base.get(target).unwrap_or(&0.0) + 0.0);
     let operands =
         [emitter.address(&step.outputs[0]), emitter.constant(Tensor::vector(base.collect::<Vec<_>>()))];

@@ -3,6 +3,8 @@
 mod keys;
 mod layout;
 mod margins;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,6 +1,8 @@
 //! The attributes of tree ensembles. Only regressors and TreeEnsemble are ever written anew.
 
 mod classic;
+#[cfg(test)]
+mod tests;
 mod unified;
 
 use std::sync::Arc;

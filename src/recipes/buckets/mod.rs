@@ -7,6 +7,8 @@ mod builder;
 mod formula;
 mod reduce;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fs::File;

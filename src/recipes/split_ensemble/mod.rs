@@ -4,6 +4,8 @@
 //! the weights together, so they are settled once and spelt out in standard operators.
 
 mod tail;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 

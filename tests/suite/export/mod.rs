@@ -1,6 +1,7 @@
 //! Exported C builds without a warning, and gives the interpreter's results within the memory that it was given.
 
 mod command;
+mod ensemble;
 mod folder;
 mod interface;
 mod kernels;

@@ -1,0 +1,60 @@
+//! The flat layout gives what the reference does, in the interpreter and in C.
+
+use super::*;
+use crate::graph::Graph;
+use crate::lower::{Options, lower};
+use crate::ops::ensemble::{Aggregate, Comparison};
+use crate::testing::ensembles::{self, alone, leaf, regressor, split};
+use crate::testing::{assert_c_agrees, assert_runs_as_reference};
+
+fn is_flat(graph: &Graph) -> bool {
+    let program = lower(graph, &Options::default()).unwrap();
+    program.steps.iter().any(|step| matches!(step.kind, Kind::Trees(Stage::Margins, _)))
+}
+
+/// One tree, a chain of `count` splits with a leaf at each.
+fn chain(comparison: Comparison, count: usize) -> Ensemble {
+    let link = |k: usize| [split(comparison, k as f64, [2 * k + 1, 2 * k + 2]), leaf(0, k as f64)];
+    regressor(&Vec::from_iter((0..count).flat_map(link).chain([leaf(0, -1.0)])), &[0], 1, Aggregate::Sum)
+}
+
+#[test]
+fn random_ensembles_run_as_the_reference_does() {
+    for seed in 0..300 {
+        let (mut graph, mut random) = (Graph::new(18), fastrand::Rng::with_seed(seed));
+        let (ensemble, dtype) = ensembles::random(&mut random);
+        ensembles::add(&mut graph, ensemble, dtype, if seed % 50 == 0 { 300 } else { 30 });
+        assert!(is_flat(&graph));
+        assert_runs_as_reference(&graph, &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn the_c_of_random_ensembles_agrees() {
+    let (mut graph, mut random) = (Graph::new(18), fastrand::Rng::with_seed(0));
+    for _ in 0..80 {
+        let (ensemble, dtype) = ensembles::random(&mut random);
+        ensembles::add(&mut graph, ensemble, dtype, 30);
+    }
+    ensembles::add(&mut graph, regressor(&[], &[], 2, Aggregate::Sum), DType::F32, 2);
+    assert_c_agrees(graph);
+}
+
+#[test]
+fn a_group_of_more_nodes_than_16_bits_count_has_wide_ones() {
+    let graph = alone(chain(Comparison::Equal, 17_000));
+    assert_runs_as_reference(&graph, "wide");
+    assert!(assert_c_agrees(graph).contains(".is_wide = 1"));
+}
+
+#[test]
+fn a_chain_of_categories_becomes_a_binary_search() {
+    let depth = |comparison| Layout::new(&chain(comparison, 100), false).unwrap().groups[0].depth;
+    assert_eq!([depth(Comparison::Equal), depth(Comparison::Less)], [8, 100]);
+}
+
+#[test]
+fn thresholds_that_are_no_float32_are_left_to_the_reference() {
+    let nodes = [split(Comparison::Less, 0.1, [1, 2]), leaf(0, 1.0), leaf(0, 2.0)];
+    assert!(!is_flat(&alone(regressor(&nodes, &[0], 1, Aggregate::Sum))));
+}
