@@ -217,9 +217,13 @@ mod tests {
             for step in lower(&folded, &Options::default()).unwrap().steps {
                 match step.kind {
                     Kind::Messages(passing) => seen.push(passing.message),
-                    _ => assert!(step.outputs[0].dtype != DType::F32 || step.node.is_none_or(|node| {
-                        graph[node].outputs().eq(graph.outputs().iter().copied())
-                    }), "seed {seed}: {step:?}"),
+                    _ => assert!(
+                        step.outputs[0].dtype != DType::F32
+                            || step.node.is_none_or(|node| {
+                                graph[node].outputs().eq(graph.outputs().iter().copied())
+                            }),
+                        "seed {seed}: {step:?}"
+                    ),
                 }
             }
             assert_eq!(seen.len() as u64, seed + 1);
@@ -245,7 +249,8 @@ mod tests {
         let result = network.scatter(messages, ScatterReduction::Add, None);
         give(&mut network.graph, &[result]);
         let mut inputs = random_inputs(&network.graph);
-        inputs[0].1 = Tensor::from_i64s(inputs[0].1.dtype(), vec![2, EDGES], vec![NODES as i64; 2 * EDGES]).unwrap();
+        inputs[0].1 =
+            Tensor::from_i64s(inputs[0].1.dtype(), vec![2, EDGES], vec![NODES as i64; 2 * EDGES]).unwrap();
         let error = network.graph.run(&inputs).unwrap_err().to_string();
         assert!(error.contains("index 12 is out of range"), "{error}");
     }

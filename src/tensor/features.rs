@@ -101,18 +101,27 @@ mod tests {
         for _ in 0..200 {
             let result: Vec<_> = (0..random.usize(..4)).map(|_| random.usize(1..4)).collect();
             let (whole, part) = (random.usize(..2), result[random.usize(..=result.len())..].iter());
-            let mut features = [(); 2].map(|()| Vec::from_iter(part.clone().map(|&n| if random.bool() { n } else { 1 })));
+            let mut features =
+                [(); 2].map(|()| Vec::from_iter(part.clone().map(|&n| if random.bool() { n } else { 1 })));
             features[whole] = result.clone();
             let [lhs, rhs] = features.each_ref().map(|own| {
-                let offsets = ArrayD::from_shape_vec(own.clone(), (0..own.iter().product()).collect()).unwrap();
-                (offsets.broadcast(result.clone()).unwrap().iter().copied().collect::<Vec<usize>>(), offsets.len())
+                let offsets =
+                    ArrayD::from_shape_vec(own.clone(), (0..own.iter().product()).collect()).unwrap();
+                (
+                    offsets.broadcast(result.clone()).unwrap().iter().copied().collect::<Vec<usize>>(),
+                    offsets.len(),
+                )
             });
-            let shapes = |last: &[usize]| [0, 1].map(|side| [&[5 + side], &features[side][..], last].concat());
+            let shapes =
+                |last: &[usize]| [0, 1].map(|side| [&[5 + side], &features[side][..], last].concat());
             let ([a, b], [c, d]) = (shapes(&[]), shapes(&[7]));
             for (plan, dot_len) in [(FeatureBroadcast::new(&a, &b), 1), (FeatureBroadcast::dot(&c, &d), 7)] {
                 let plan = plan.unwrap();
                 assert_eq!((&plan.lhs_offsets, &plan.rhs_offsets), (&lhs.0, &rhs.0));
-                assert_eq!([plan.lhs_len, plan.rhs_len, plan.dot_len], [lhs.1, rhs.1, 1].map(|n| n * dot_len));
+                assert_eq!(
+                    [plan.lhs_len, plan.rhs_len, plan.dot_len],
+                    [lhs.1, rhs.1, 1].map(|n| n * dot_len)
+                );
             }
         }
     }

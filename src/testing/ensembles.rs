@@ -3,12 +3,15 @@
 use fastrand::Rng;
 
 use crate::graph::{Build, Graph};
-use crate::ops::ensemble::{Aggregate, Comparison, Forest, Form, Scoring, Split, Test, Transform, TreeNode, Vote};
+use crate::ops::ensemble::{
+    Aggregate, Comparison, Forest, Form, Scoring, Split, Test, Transform, TreeNode, Vote,
+};
 use crate::ops::{Ensemble, Op};
 use crate::tensor::{DType, Fact, Tensor};
 
 const FEATURES: usize = 3;
-const THRESHOLDS: [f32; 10] = [f32::NEG_INFINITY, -2.5, -0.0, 0.0, 1e-45, 0.1, 1.0, 2.0, f32::INFINITY, f32::NAN];
+const THRESHOLDS: [f32; 10] =
+    [f32::NEG_INFINITY, -2.5, -0.0, 0.0, 1e-45, 0.1, 1.0, 2.0, f32::INFINITY, f32::NAN];
 
 /// Adds `ensemble`, with an input of its own of `rows` rows, and makes its results outputs.
 pub(crate) fn add(graph: &mut Graph, ensemble: Ensemble, dtype: DType, rows: usize) {
@@ -35,7 +38,12 @@ pub(crate) fn leaf(target: usize, weight: f64) -> TreeNode {
     TreeNode::Leaf(vec![Vote { target, weight }])
 }
 
-pub(crate) fn regressor(nodes: &[TreeNode], roots: &[usize], targets: usize, aggregate: Aggregate) -> Ensemble {
+pub(crate) fn regressor(
+    nodes: &[TreeNode],
+    roots: &[usize],
+    targets: usize,
+    aggregate: Aggregate,
+) -> Ensemble {
     let forest = Forest::new(nodes, roots).unwrap();
     let scoring = Scoring::plain(&forest, targets, aggregate);
     Ensemble::new(forest, scoring, Form::Regressor, DType::F32)
@@ -47,16 +55,18 @@ pub(crate) fn random(random: &mut Rng) -> (Ensemble, DType) {
     let targets = random.usize(1..=4);
     let labels = match random.bool() {
         true => Tensor::vector([7i64, -2, 5, 3][..targets.max(2)].to_vec()),
-        false => Tensor::from_strings(vec![4], ["a", "b\"", "ç", ""].map(String::from).into()).unwrap(),
+        false => Tensor::from_strings(vec![4], ["a", "b\"", "ç", ""].map(str::to_owned).into()).unwrap(),
     };
     let forms = [Form::Regressor, Form::Classifier { labels: Box::new(labels) }, Form::Unified];
     let form = random.choice(forms).unwrap();
     let (is_unified, is_classifier) = (form == Form::Unified, matches!(form, Form::Classifier { .. }));
     let dtype = [F32, F32, F64, I64][random.usize(..if is_unified { 3 } else { 4 })];
 
-    let voters = [Voters::First, Voters::InTurn, Voters::Any, Voters::All][random.usize(..4 - usize::from(is_unified))];
+    let voters = [Voters::First, Voters::InTurn, Voters::Any, Voters::All]
+        [random.usize(..4 - usize::from(is_unified))];
     let least_weight = if random.bool() { 0 } else { -8 };
-    let mut grower = Grower { random, nodes: Vec::new(), targets, voters, least_weight, has_sets: is_unified };
+    let mut grower =
+        Grower { random, nodes: Vec::new(), targets, voters, least_weight, has_sets: is_unified };
     let roots: Vec<_> = (0..grower.random.usize(1..25)).map(|tree| grower.tree(tree)).collect();
     let forest = Forest::new(&grower.nodes, &roots).unwrap();
 
@@ -106,7 +116,8 @@ impl Grower<'_> {
                 Some(feature) => (feature, Test::Compare(Comparison::Equal, self.threshold()), [other, root]),
                 None => (self.random.usize(..FEATURES), self.test(), [root, other]),
             };
-            root = self.push(TreeNode::Split(Split { feature, test, passes_missing: self.random.bool(), children }));
+            let passes_missing = self.random.bool();
+            root = self.push(TreeNode::Split(Split { feature, test, passes_missing, children }));
         }
         root
     }

@@ -21,7 +21,9 @@ pub(crate) struct Network {
 pub(crate) fn edges(random: &mut Rng) -> Tensor {
     let nodes = NODES as i64;
     let mut ends: Vec<_> = (0..EDGES).map(|_| random.i64(-nodes..nodes)).collect();
-    ends.extend((0..EDGES).map(|_| random.i64(0..nodes - 2).min(random.i64(0..nodes)) - nodes * random.i64(0..2)));
+    ends.extend(
+        (0..EDGES).map(|_| random.i64(0..nodes - 2).min(random.i64(0..nodes)) - nodes * random.i64(0..2)),
+    );
     Tensor::new([2, EDGES], ends).unwrap()
 }
 
@@ -31,7 +33,9 @@ impl Network {
         let (mut graph, mut random) = (Graph::new(18), Rng::with_seed(seed));
         let edges = match has_constant_edges {
             true => graph.constant(edges(&mut random)),
-            false => graph.add_input("edges", Fact::new([DType::I64, DType::I32][random.usize(..2)], [2, EDGES])).unwrap(),
+            false => graph
+                .add_input("edges", Fact::new([DType::I64, DType::I32][random.usize(..2)], [2, EDGES]))
+                .unwrap(),
         };
         let [sources, destinations] = [0i64, 1].map(|end| {
             let end = graph.constant(Tensor::scalar(end));
@@ -59,7 +63,12 @@ impl Network {
     }
 
     /// Combines `messages` at their destinations with `initial`, or else with zeros.
-    pub fn scatter(&mut self, messages: ValueId, reduction: ScatterReduction, initial: Option<ValueId>) -> ValueId {
+    pub fn scatter(
+        &mut self,
+        messages: ValueId,
+        reduction: ScatterReduction,
+        initial: Option<ValueId>,
+    ) -> ValueId {
         let mut shape = Vec::from_iter(self.shape(messages).into_iter().map(|size| size as i64));
         let is_elementwise = self.graph.fact(self.destinations).dtype == DType::I32 || self.random.bool();
         let mut column = vec![1; if is_elementwise { shape.len() } else { 2 }];
@@ -74,7 +83,11 @@ impl Network {
             let sizes = self.graph.ints(&shape);
             self.add(Op::ConstantOfShape { value: Tensor::vector([0f32]) }, &[sizes])
         });
-        let op = if is_elementwise { Op::ScatterElements { axis: 0, reduction } } else { Op::ScatterND { reduction } };
+        let op = if is_elementwise {
+            Op::ScatterElements { axis: 0, reduction }
+        } else {
+            Op::ScatterND { reduction }
+        };
         self.add(op, &[initial, indices, messages])
     }
 

@@ -50,7 +50,8 @@ pub(crate) fn assert_c_agrees(graph: Graph) -> String {
                  -fno-sanitize-recover=all model.c test/model_test.c -lm -o program";
     let built = Command::new("cc").args(build.split_whitespace()).current_dir(&folder).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let run = Command::new(folder.path().join("program")).env("ASAN_OPTIONS", "detect_leaks=0").output().unwrap();
+    let run =
+        Command::new(folder.path().join("program")).env("ASAN_OPTIONS", "detect_leaks=0").output().unwrap();
     let printed = String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned();
     assert!(run.status.success() && printed.matches("ok: ").count() == outputs, "{printed}");
     std::fs::read_to_string(folder.path().join("model.c")).unwrap()

@@ -19,6 +19,7 @@ mod sizes;
 mod steps;
 mod thresholds;
 mod trial;
+mod windows;
 
 use std::fmt;
 use std::sync::Arc;
@@ -91,9 +92,25 @@ impl fmt::Debug for VerifyOptions {
 /// ```
 ///
 /// # Errors
-/// If the original cannot run on the given inputs, or is too large to. That the models differ is no error.
+/// If the original cannot run on the given inputs, or is too large to run even in windows. That the models differ
+/// is no error.
 pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Result<Verification, VerifyError> {
     let (original, other) = (&*original.inlined()?, &*other.inlined()?);
+    match side_by_side(original, other, options) {
+        Err(error @ VerifyError::TooLarge { available, .. }) => {
+            let [original, other] =
+                windows::within([original, other], &options.inputs, available).ok_or(error)?;
+            Ok(Verification { windowed: true, ..side_by_side(&original, &other, options)? })
+        }
+        result => result,
+    }
+}
+
+fn side_by_side(
+    original: &Model,
+    other: &Model,
+    options: &VerifyOptions,
+) -> Result<Verification, VerifyError> {
     let graphs = [original.graph(), other.graph()];
     let mut verification =
         Verification::new(options.tolerance.unwrap_or_else(|| default_tolerance(graphs[0])));

@@ -22,6 +22,8 @@ use crate::graph::GraphError;
 pub struct Verification {
     /// How the models were run.
     pub method: Method,
+    /// Whether the original was too large to run in one piece, and ran in windows across the seams.
+    pub windowed: bool,
     /// The first difference, in the original's order. Nothing after it was compared.
     pub difference: Option<Difference>,
     /// The tensors that the models compute in different ways, and that could not be put to the test.
@@ -150,6 +152,7 @@ impl Verification {
     pub(super) fn new(tolerance: f64) -> Self {
         Self {
             method: Method::Whole,
+            windowed: false,
             difference: None,
             unverified: Vec::new(),
             constant_tensors: Vec::new(),
@@ -191,6 +194,9 @@ impl fmt::Display for Verification {
                 write!(f, "{} could not be checked; for the rest", counted(gaps, "rewritten tensor"))
             }
         }?;
+        if self.windowed {
+            write!(f, " in windows across the seams, as the original is too large to run whole")?;
+        }
         let (tensors, runs) = (counted(self.tensors, "tensor"), counted(self.runs, "run"));
         write!(
             f,

@@ -16,7 +16,7 @@ const WIDEST_TABLE: usize = 2048;
 /// A model with fixed shapes runs a second time if it has fewer multiply-adds, to see that its outputs respond.
 const CHEAP_MULTIPLY_ADDS: u64 = 1 << 30;
 /// Each model holds its live tensors, and its interpreter a copy in its own layout.
-const COPIES: usize = 4;
+pub(super) const COPIES: usize = 4;
 
 /// The original at each set of input shapes to try, with the same ids.
 pub(super) fn runs<'a>(

@@ -38,7 +38,9 @@ fn thresholds(graph: &Graph, value: ValueId) -> Option<HashMap<usize, Vec<f64>>>
     while let Some(value) = pending.pop() {
         for node in graph[value].readers().map(|node| &graph[node]) {
             match node.op() {
-                Op::Identity | Op::Cast { .. } | Op::Tabular(Tabular::Imputer { .. }) => pending.extend(node.outputs()),
+                Op::Identity | Op::Cast { .. } | Op::Tabular(Tabular::Imputer { .. }) => {
+                    pending.extend(node.outputs())
+                }
                 op if op.reads_only_shape() => {}
                 Op::Ensemble(ensemble) => ensemble.forest.splits().for_each(|split| {
                     thresholds.entry(split.feature).or_default().extend(split.test.thresholds());

@@ -18,7 +18,8 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step, stage: Stage, layout: &La
         }
         Stage::Class => {
             let threshold = float(scoring.threshold() as f32);
-            let layer = record! { rows: rows, classes: scoring.targets, is_double: is_double, threshold: threshold };
+            let layer =
+                record! { rows: rows, classes: scoring.targets, is_double: is_double, threshold: threshold };
             emitter.call_on(Kernel::of("tree_class.c", "tree_class"), layer, step);
         }
         Stage::Scores => {
@@ -26,8 +27,7 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step, stage: Stage, layout: &La
                 [step.outputs[0].dtype == DType::F64, scoring.has_lone_margin(), scoring.complements()]
                     .map(u8::from);
             let [usual, lone] = [false, true].map(|is_lone| name_of(scoring.transform_for(is_lone)));
-            let layer =
-                record! {
+            let layer = record! {
                 rows: rows, targets: scoring.targets, is_double: is_double, gives_double: gives_double,
                 transform: usual, has_lone_margin: is_lone, complements: complements, lone_transform: lone,
             };

@@ -35,9 +35,7 @@ fn random_layers_lose_their_scatter() {
         network.add_random_layer();
         let most = network.random.bool().then(|| network.random.usize(1..4));
         let result = bucketed(capped(most), &network.graph, &network.graph);
-        let is_extreme = |node: &NodeId| {
-            matches!(result[*node].op(), Op::Reduce(op) if matches!(op.kind, Reduction::Max | Reduction::Min))
-        };
+        let is_extreme = |node: &NodeId| matches!(result[*node].op(), Op::Reduce(op) if matches!(op.kind, Reduction::Max | Reduction::Min));
         assert!(result.nodes().filter(is_extreme).count() <= most.unwrap_or(NODES), "seed {seed}");
     }
 }
@@ -70,7 +68,10 @@ fn given_edges_replace_their_input() {
     let (edges, mut bound) = (edges(&mut network.random), network.graph.clone());
     let (name, typed) = edge_input(&bound, &edges).unwrap();
     bound.bind_input(&name, typed).unwrap();
-    assert_eq!(bucketed(given(edges), &network.graph, &bound).inputs().len(), network.graph.inputs().len() - 1);
+    assert_eq!(
+        bucketed(given(edges), &network.graph, &bound).inputs().len(),
+        network.graph.inputs().len() - 1
+    );
 
     let error = |edges| applied(given(edges), &network.graph).unwrap_err().to_string();
     assert!(error(Tensor::vector([1i64, 2])).contains("must suit one input, but they suit 0 of `edges`"));
@@ -87,7 +88,8 @@ fn refusal(messages: Fact, nodes: Dim, indices: Option<Tensor>) -> String {
     shape[0] = nodes;
     let initial = graph.add_input("initial", Fact::new(messages.dtype, shape)).unwrap();
     let inputs = [initial, indices, graph.add_input("messages", messages).unwrap()];
-    let result = graph.add(Op::ScatterElements { axis: 0, reduction: ScatterReduction::Add }, &inputs).unwrap();
+    let result =
+        graph.add(Op::ScatterElements { axis: 0, reduction: ScatterReduction::Add }, &inputs).unwrap();
     give(&mut graph, &[result]);
     let (_, outcome) = applied(capped(Some(1)), &graph).unwrap();
     assert_eq!(outcome.changes, []);

@@ -22,12 +22,20 @@ fn split_into(units: usize, graph: Graph) -> Result<Model, String> {
 
 fn parts(model: &Model) -> Vec<&Ensemble> {
     let graph = model.graph();
-    graph.nodes().filter_map(|node| if let Op::Ensemble(part) = graph[node].op() { Some(part) } else { None }).collect()
+    graph
+        .nodes()
+        .filter_map(|node| if let Op::Ensemble(part) = graph[node].op() { Some(part) } else { None })
+        .collect()
 }
 
 /// One split between two leaves.
 fn stump(targets: [usize; 2], aggregate: Aggregate) -> Ensemble {
-    regressor(&[split(Comparison::Less, 1.0, [1, 2]), leaf(targets[0], 1.0), leaf(targets[1], 2.0)], &[0], 2, aggregate)
+    regressor(
+        &[split(Comparison::Less, 1.0, [1, 2]), leaf(targets[0], 1.0), leaf(targets[1], 2.0)],
+        &[0],
+        2,
+        aggregate,
+    )
 }
 
 #[test]
@@ -58,7 +66,9 @@ fn a_forest_keeps_the_labels_of_its_ties() {
         let [low, high] = [(); 2].map(|()| leaf(random.usize(..3), share));
         [split(Comparison::Less, k as f64, [3 * k + 1, 3 * k + 2]), low, high]
     };
-    let forest = Forest::new(&Vec::from_iter((0..trees).flat_map(tree)), &Vec::from_iter((0..trees).map(|k| 3 * k))).unwrap();
+    let forest =
+        Forest::new(&Vec::from_iter((0..trees).flat_map(tree)), &Vec::from_iter((0..trees).map(|k| 3 * k)))
+            .unwrap();
     let scoring = Scoring { is_classifier: true, ..Scoring::plain(&forest, 3, Aggregate::Sum) };
     let form = Form::Classifier { labels: Box::new(Tensor::vector([4i64, 5, 6])) };
     let result = split_into(4, alone(Ensemble::new(forest, scoring, form, DType::F32))).unwrap();

@@ -5,6 +5,7 @@ mod deep;
 mod fit;
 mod layers;
 mod net;
+mod windows;
 
 use aidge_rs::rewrite::{Outcome, Pipeline, Recipe};
 use aidge_rs::{Cost, Io, Model, VerifyOptions, verify};
