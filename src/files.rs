@@ -1,10 +1,12 @@
-//! Writes files so that a failure leaves what was there before.
+//! Reads files that fit in memory, and writes them so that a failure leaves what was there before.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use crate::memory::shortfall;
 
 /// A finished file that waits beside its destination. Dropping it removes it.
 pub(crate) struct Staged {
@@ -42,6 +44,25 @@ impl Staged {
     pub fn commit(self) -> io::Result<()> {
         self.file.persist(self.destination).map(drop).map_err(|failure| failure.error)
     }
+}
+
+/// The whole file, or [`ErrorKind::FileTooLarge`] if it has more than `limit` bytes.
+pub(crate) fn read_within(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    let too_large =
+        || io::Error::new(ErrorKind::FileTooLarge, format!("it is past the limit of {limit} bytes"));
+    let size =
+        usize::try_from(file.metadata()?.len()).ok().filter(|&size| size <= limit).ok_or_else(too_large)?;
+    if let Some(free) = shortfall(size) {
+        return Err(io::Error::new(
+            ErrorKind::OutOfMemory,
+            format!("it takes {size} bytes, but {free} are free"),
+        ));
+    }
+    bytes.try_reserve_exact(size)?;
+    // A pipe does not tell its size.
+    file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// Replaces the file at `path` in one step.

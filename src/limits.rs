@@ -1,5 +1,11 @@
 //! The sizes past which input is refused. Each is far above what real models need.
 
+/// Most bytes of a model's own file, or of a `.pb` tensor: protocol buffers cannot be larger.
+pub(crate) const MESSAGE_BYTES: usize = i32::MAX as usize;
+
+/// Most elements in one sparse tensor, which is made dense when read.
+pub(crate) const SPARSE_ELEMENTS: usize = 1 << 28;
+
 /// Most elements in one tensor.
 pub(crate) const ELEMENTS: usize = 1 << 40;
 

@@ -10,7 +10,7 @@ use prost::Message;
 use super::load::{only_input, shape_advice};
 use super::{Console, Result};
 use crate::graph::{Folding, Graph, Origin, ValueId};
-use crate::memory::available_memory;
+use crate::memory::shortfall;
 use crate::npy::{read_npy, read_npz};
 use crate::onnx::tensor_from_proto;
 use crate::schema::TensorProto;
@@ -93,9 +93,8 @@ fn with_batch_one(graph: &Graph, facts: &[Fact]) -> Result<Graph> {
         );
     }
     let facts = Fact::closed(facts, |_| 1);
-    let (needed, available) =
-        (facts.iter().filter_map(Fact::bytes).fold(0, usize::saturating_add), available_memory());
-    if needed > available {
+    let needed = facts.iter().filter_map(Fact::bytes).fold(0, usize::saturating_add);
+    if let Some(available) = shortfall(needed) {
         return Err(format!("the model's inputs take {needed} bytes, but {available} are free").into());
     }
     Ok(graph.with_input_facts(&facts, Folding::Small)?)
@@ -166,7 +165,7 @@ fn read_file(path: &Path) -> Result<Vec<Named>> {
         [0x93, b'N', ..] => Ok(vec![(String::new(), read_npy(&mut file)?)]),
         _ => {
             let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
+            file.take(crate::limits::MESSAGE_BYTES as u64).read_to_end(&mut bytes)?;
             let proto =
                 TensorProto::decode(bytes::Bytes::from(bytes)).ok().filter(|proto| proto.data_type() != 0);
             let proto =

@@ -1,13 +1,12 @@
 //! `inspect`
 
-use std::fmt::Display;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
 
-use super::output::save;
+use super::output::{check_data_destination, save};
 use super::{Console, Result, load};
 use crate::report::{Dot, Inspection, Layer, Overview, Page, layer_table};
 
@@ -56,19 +55,22 @@ struct Summary {
 
 impl Inspect {
     pub fn run(self, console: &Console) -> Result {
+        self.html.iter().chain(&self.dot).try_for_each(|path| check_data_destination(path))?;
         let paths: Vec<_> = [&self.model].into_iter().chain(&self.rewritten).collect();
         let models: Vec<_> = paths.iter().map(|path| self.load.load(path, console)).collect::<Result<_>>()?;
+        let measuring = console.spinner("Measuring");
         let inlined: Vec<_> = models.iter().map(load::runnable).collect::<Result<_>>()?;
         let inspect =
             |k: usize| Inspection::new(paths[k].display().to_string(), &models[k], &inlined[k], self.io.io());
         let inspections: Vec<_> = (0..paths.len()).map(inspect).collect();
-        load::hint_at_open_sizes(models[0].graph(), console);
         if let Some(path) = &self.html {
-            write(path, &Page(&inspections), console)?;
+            save(path, |file| write!(file, "{}", Page(&inspections)))?;
         }
         if let Some(path) = &self.dot {
-            write(path, &Dot(&inspections[inspections.len() - 1]), console)?;
+            save(path, |file| write!(file, "{}", Dot(&inspections[inspections.len() - 1])))?;
         }
+        drop(measuring);
+        load::hint_at_open_sizes(models[0].graph(), console);
 
         let summarize = |inspection, rewritten| Summary {
             overview: Overview::new(inspection),
@@ -76,14 +78,9 @@ impl Inspect {
             rewritten,
         };
         let summary = summarize(&inspections[0], inspections.get(1).map(|it| Box::new(summarize(it, None))));
-        console.result(summary.text(), &summary)
+        let written = self.html.iter().chain(&self.dot).map(|path| format!("\nWrote {}", path.display()));
+        console.result(summary.text() + &written.collect::<String>(), &summary)
     }
-}
-
-fn write(path: &Path, content: &dyn Display, console: &Console) -> Result {
-    save(path, |file| write!(file, "{content}"))?;
-    console.tell("wrote", path.display());
-    Ok(())
 }
 
 impl Summary {

@@ -11,6 +11,7 @@ use crate::files::{Staged, folder_of};
 pub(super) fn check_destination(path: &Path) -> Result {
     let why = match folder_of(path) {
         _ if path.is_dir() => "it is a folder; name a file".into(),
+        _ if path.exists() && !path.is_file() => "it is not a regular file".into(),
         folder if !folder.is_dir() => format!("there is no folder {}", folder.display()),
         _ => return Ok(()),
     };
@@ -32,7 +33,6 @@ pub(super) fn check_data_destination(path: &Path) -> Result {
 
 /// Replaces the file at `path` in one step.
 pub(super) fn save(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result {
-    check_data_destination(path)?;
     let saved = Staged::write(path, fill).and_then(Staged::commit);
     Ok(saved.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
 }

@@ -1,13 +1,13 @@
 //! Tensors whose bytes are in other files than the model's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use bytes::Bytes;
 
 use super::LoadFault;
-use crate::files::folder_of;
+use crate::files::{folder_of, read_within};
 use crate::schema::{
     AttributeProto, GraphProto, ModelProto, SparseTensorProto, StringStringEntryProto, TensorProto,
 };
@@ -37,10 +37,16 @@ pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<Vec<Pa
 
 /// Moves the bytes of the larger tensors out of `model`, to be written in this order to the file `location`.
 pub(super) fn extract(model: &mut ModelProto, location: &str) -> Vec<Bytes> {
-    let (mut pieces, mut offset) = (Vec::new(), 0usize);
+    let (mut pieces, mut end, mut starts) = (Vec::new(), 0usize, HashMap::new());
     for tensor in tensors(model) {
         let Some(bytes) = tensor.raw_data.take_if(|bytes| bytes.len() >= SMALLEST_EXTERNAL) else { continue };
-        let start = offset.next_multiple_of(ALIGNMENT);
+        // Tensors that share their bytes share them in the file too.
+        let start = *starts.entry(bytes.as_ptr_range()).or_insert_with(|| {
+            let start = end.next_multiple_of(ALIGNMENT);
+            pieces.extend([Bytes::from_static(&[0; ALIGNMENT]).slice(..start - end), bytes.clone()]);
+            end = start + bytes.len();
+            start
+        });
         let entries = [
             ("location", location.into()),
             ("offset", start.to_string()),
@@ -51,9 +57,6 @@ pub(super) fn extract(model: &mut ModelProto, location: &str) -> Vec<Bytes> {
             value: Some(value),
         };
         (tensor.data_location, tensor.external_data) = (Some(EXTERNAL), entries.map(entry).into());
-        pieces.push(Bytes::from_static(&[0; ALIGNMENT]).slice(..start - offset));
-        offset = start + bytes.len();
-        pieces.push(bytes);
     }
     pieces
 }
@@ -70,7 +73,7 @@ fn read(
     let model = model.ok_or_else(|| io::Error::other("the model must be loaded from its file"))?;
     let path = resolve(model, Path::new(entry(tensor, "location").unwrap_or_default()))?;
     if !files.contains_key(&path) {
-        files.insert(path.clone(), fs::read(&path)?.into());
+        files.insert(path.clone(), read_within(&path, usize::MAX)?.into());
     }
     let file = &files[&path];
     let number = |key| entry(tensor, key).map(str::parse::<usize>).transpose().map_err(io::Error::other);

@@ -11,12 +11,10 @@ use prost::Message;
 
 use super::operators::NEWEST_OPSET;
 use super::{Functions, InlineError, LoadError, LoadFault, SaveError, export, external, import};
-use crate::files::{Staged, write_atomically};
+use crate::files::{Staged, read_within, write_atomically};
 use crate::graph::Graph;
+use crate::limits;
 use crate::schema::{FunctionProto, GraphProto, ModelProto, OperatorSetIdProto, canonical_domain};
-
-/// Protocol buffers cannot be larger.
-const LARGEST_FILE: usize = i32::MAX as usize;
 
 /// For each IR version from 3 on, the newest opset that came with it.
 const OPSET_OF_IR: [u32; 12] = [8, 9, 10, 11, 14, 18, 20, 22, 23, 24, 27, NEWEST_OPSET];
@@ -72,7 +70,7 @@ impl Model {
     /// If the file cannot be read, or is not a valid model.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
         let path = path.as_ref();
-        let load = || Self::decode(fs::read(path)?.into(), Some(path));
+        let load = || Self::decode(read_within(path, limits::MESSAGE_BYTES)?.into(), Some(path));
         load().map_err(|fault| LoadError { path: path.into(), fault })
     }
 
@@ -106,7 +104,7 @@ impl Model {
     /// If a file cannot be written. The model that was at `path` is then still whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), SaveError> {
         let (path, proto) = (path.as_ref(), self.to_proto());
-        let saved = match self.data_files.is_empty() && proto.encoded_len() <= LARGEST_FILE {
+        let saved = match self.data_files.is_empty() && proto.encoded_len() <= limits::MESSAGE_BYTES {
             true => write_atomically(path, &proto.encode_to_vec()),
             false => self.save_with_data(&proto, path),
         };

@@ -6,9 +6,6 @@ use super::LoadFault;
 use crate::schema::{SparseTensorProto, TensorProto};
 use crate::tensor::{DType, Tensor, element_count};
 
-/// A sparse tensor is made dense when read, so its dense size is bounded.
-const MOST_SPARSE_ELEMENTS: usize = 1 << 28;
-
 pub(crate) fn tensor_from_proto(proto: &TensorProto) -> Result<Tensor, LoadFault> {
     dense(proto).map_err(|why| LoadFault::Tensor { name: proto.name().into(), why })
 }
@@ -73,7 +70,7 @@ fn densify(proto: &SparseTensorProto) -> Result<Tensor, String> {
     let (values, indices) =
         proto.values.as_ref().zip(proto.indices.as_ref()).ok_or("it lacks values or indices")?;
     let (values, indices, shape) = (dense(values)?, dense(indices)?, sizes(&proto.dims)?);
-    let count = element_count(&shape).filter(|&count| count <= MOST_SPARSE_ELEMENTS);
+    let count = element_count(&shape).filter(|&count| count <= crate::limits::SPARSE_ELEMENTS);
     let count = count.ok_or("it is past the limit of 2^28 elements for a sparse tensor")?;
     if values.dtype().bits() < 8 {
         return Err(format!("sparse {} tensors are not supported", values.dtype()));
@@ -84,7 +81,8 @@ fn densify(proto: &SparseTensorProto) -> Result<Tensor, String> {
         indices.to_i64s().filter(|all| all.len() == values.len() * extents.len() && !extents.is_empty());
     let indices = indices.ok_or("its indices do not match its values")?;
     let width = values.dtype().bytes_for(1);
-    let mut bytes = vec![0; count * width];
+    let bytes = bytemuck::allocation::try_zeroed_vec(count * width);
+    let mut bytes: Vec<u8> = bytes.map_err(|()| "its dense form is too large for this machine's memory")?;
     for (coordinates, value) in indices.chunks(extents.len()).zip(values.bytes().chunks(width)) {
         let step = |flat: usize, (&at, &size): (&i64, &usize)| {
             ((at as usize) < size).then(|| flat * size + at as usize)

@@ -1,13 +1,18 @@
 //! Models and rewrites as text, JSON, DOT and HTML.
 
+mod arena;
 mod bands;
+mod clock;
 mod dot;
+mod groups;
 mod html;
 mod inspection;
 mod layers;
 mod overview;
+mod peak;
 mod rewrite;
 mod run;
+mod tensor;
 mod text;
 
 pub(crate) use dot::Dot;

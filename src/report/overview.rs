@@ -5,16 +5,15 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::rewrite::groups;
-use super::{Figures, Inspection, Table, counted, exact_bytes, grouped, some_of};
+use super::groups::groups;
+use super::peak::{Holder, Peak};
+use super::tensor::Described;
+use super::{Figures, Inspection, Table, counted, exact_bytes, some_of};
 use crate::graph::{Graph, Origin, ValueId};
-use crate::memory::Buffer;
 use crate::ops::Op;
-use crate::tensor::{Dim, Fact};
 
 const SPARK_WIDTH: usize = 72;
 const SPARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const MOST_LIVE_SHOWN: usize = 6;
 const MOST_OPERATORS_SHOWN: usize = 12;
 
 #[derive(Serialize)]
@@ -27,55 +26,14 @@ pub(crate) struct Overview {
     #[serde(flatten)]
     pub figures: Figures,
     arena_bytes: usize,
-    pub(super) weight_bytes: usize,
+    weight_bytes: usize,
     /// How many nodes each operator has, the commonest first.
     operators: Map<String, Value>,
     /// Operators that are written back as they were read, but neither rewritten nor run.
     opaque_operators: Vec<String>,
-    pub(super) peak: Option<Peak>,
+    peak: Option<Peak>,
     #[serde(skip)]
     sparkline: String,
-}
-
-#[derive(Serialize)]
-pub(super) struct Described {
-    pub name: String,
-    #[serde(rename = "type")]
-    dtype: String,
-    /// Numbers, and names for open sizes.
-    shape: Option<Vec<Value>>,
-    #[serde(skip)]
-    pub fact: String,
-}
-
-#[derive(Serialize)]
-pub(super) struct Peak {
-    pub node: String,
-    pub operator: String,
-    pub live: Vec<Live>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Live {
-    #[serde(flatten)]
-    pub tensor: Described,
-    pub bytes: usize,
-}
-
-impl Described {
-    fn of(graph: &Graph, value: ValueId) -> Self {
-        Self::new(graph[value].name(), graph[value].fact())
-    }
-
-    pub fn new(name: &str, fact: &Fact) -> Self {
-        let size = |dim: &Dim| dim.fixed().map_or_else(|| dim.to_string().into(), Value::from);
-        Self {
-            name: name.into(),
-            dtype: fact.dtype().to_string(),
-            shape: fact.shape().map(|dims| dims.iter().map(size).collect()),
-            fact: fact.to_string(),
-        }
-    }
 }
 
 impl Overview {
@@ -105,7 +63,7 @@ impl Overview {
     }
 
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let tensor = |role| move |tensor: &Described| (role, format!("{}: {}", tensor.name, tensor.fact));
+        let tensor = |role| move |tensor: &Described| (role, tensor.to_string());
         let operators: Vec<_> =
             self.operators.iter().map(|(name, count)| format!("{name} {count}")).collect();
         let mut facts =
@@ -121,25 +79,6 @@ impl Overview {
     }
 }
 
-impl Peak {
-    fn new(inspection: &Inspection) -> Option<Self> {
-        let (graph, node) = (&*inspection.graph, inspection.peak_node()?);
-        // A buffer holds one tensor after another; the last one begun is there at the peak.
-        let has_begun = |value: &&ValueId| {
-            graph[*value].producer().is_none_or(|producer| graph.position(producer) <= graph.position(node))
-        };
-        let live = |buffer: &Buffer| {
-            let value = *buffer.values.iter().rfind(has_begun)?;
-            Some(Live { tensor: Described::of(graph, value), bytes: buffer.bytes })
-        };
-        Some(Self {
-            node: graph.label(node).into(),
-            operator: graph[node].op().name().into(),
-            live: inspection.live_at_peak().into_iter().filter_map(live).collect(),
-        })
-    }
-}
-
 impl fmt::Display for Overview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = Table::new("<<");
@@ -150,12 +89,8 @@ impl fmt::Display for Overview {
         let Some(peak) = self.peak.as_ref().filter(|peak| !peak.live.is_empty()) else { return table.fmt(f) };
         table.row(["Memory over time", &self.sparkline]);
         let mut live = Table::new("><<").indented();
-        for Live { tensor, bytes } in peak.live.iter().take(MOST_LIVE_SHOWN) {
-            live.row([&format!("{bytes} bytes"), &tensor.fact, &tensor.name]);
-        }
-        if let Some(rest @ [_, ..]) = peak.live.get(MOST_LIVE_SHOWN..) {
-            let bytes = rest.iter().map(|live| live.bytes).fold(0, usize::saturating_add);
-            live.row([format!("{bytes} bytes"), format!("{} more", grouped(rest.len()))]);
+        for Holder { bytes, what, name } in peak.holders() {
+            live.row([&format!("{bytes} bytes"), &what, name]);
         }
         let tensors = counted(peak.live.len(), "tensor");
         write!(f, "{table}\nThe peak is at {} `{}`, with {tensors} live:\n{live}", peak.operator, peak.node)

@@ -1,12 +1,11 @@
 //! What a rewriting command did.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::hash::Hash;
 use std::path::Path;
 
 use serde::Serialize;
 
+use super::groups::groups;
 use super::text::{Table, exact_bytes, grouped, sentence, some_of};
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
@@ -162,28 +161,4 @@ impl fmt::Display for RewriteSummary {
 fn kind_of(refusal: &Refusal) -> (&str, String) {
     let words = refusal.reason.split('`').step_by(2).flat_map(str::chars);
     (&refusal.recipe, words.filter(|letter| !letter.is_ascii_digit()).collect())
-}
-
-/// The items of each key, the largest group first and equal ones in their own order.
-pub(super) fn groups<T: Copy, K: Eq + Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(T) -> K,
-) -> Vec<Vec<T>> {
-    let mut groups = groups_in_order(items, key);
-    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    groups
-}
-
-/// The items of each key, in the order in which the keys first occur.
-pub(super) fn groups_in_order<T: Copy, K: Eq + Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(T) -> K,
-) -> Vec<Vec<T>> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<T>>::new());
-    for item in items {
-        let place = *places.entry(key(item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(item);
-    }
-    groups
 }

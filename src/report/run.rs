@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::bands::layer_of;
-use super::overview::Described;
-use super::rewrite::groups_in_order;
+use super::groups::groups_in_order;
+use super::tensor::Described;
 use super::{Table, exact_bytes, grouped};
 use crate::interpreter::StepProfile;
 use crate::memory::Io;
@@ -108,7 +108,7 @@ impl fmt::Display for RunSummary {
         }
         let mut table = Table::new("<<");
         for Output { tensor, first_values } in &self.outputs {
-            table.row(["Output", &format!("{}: {} {first_values}", tensor.name, tensor.fact)]);
+            table.row(["Output", &format!("{tensor} {first_values}")]);
         }
         let memory = if self.counts_io { "Memory" } else { "Memory without I/O" };
         table.row([memory, &exact_bytes(self.memory_bytes)]);

@@ -47,11 +47,13 @@ impl Display for Table {
     }
 }
 
-/// `text` with its control characters spelled out.
+/// `text` with its control characters spelled out, and those that reverse the direction of writing.
 pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+        let steers =
+            letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers { shown.extend(letter.escape_default()) } else { shown.push(letter) }
     }
     shown
 }

@@ -77,3 +77,17 @@ pub fn network(input: &str, size: Dim) -> Graph {
     graph.add_output("y", y.unwrap()).unwrap();
     graph
 }
+
+/// Two convolutions, from one channel to sixteen and back, so that tiling saves memory.
+pub fn bottleneck(size: Dim) -> Graph {
+    let mut graph = Graph::new(17);
+    let x =
+        graph.add_input("image", Fact::new(DType::F32, [1.into(), 1.into(), size.clone(), size])).unwrap();
+    let y = [(16, 1, 3, 3), (1, 16, 3, 3)].into_iter().try_fold(x, |x, shape| {
+        let weight =
+            graph.constant(ndarray::Array4::from_shape_fn(shape, |(m, c, i, j)| (m + c + i * j) as f32));
+        graph.add(Conv::new(Window::default().with_pads([1; 4])), &[x, weight])
+    });
+    graph.add_output("y", y.unwrap()).unwrap();
+    graph
+}

@@ -1,30 +1,26 @@
 //! What the charts share: their frame, their time axis, and a raster that bounds their size.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use crate::graph::{Graph, NodeId};
 use crate::report::{printable, rounded_bytes};
 
-pub(super) const WIDTH: f64 = 960.0;
-pub(super) const INK: &str = "#1f2933";
-pub(super) const FAINT: &str = "#66727f";
-
-/// Writing an element takes about as long as this many multiply-adds, so that copies have a width too.
-const WORK_PER_ELEMENT: f64 = 16.0;
+const WIDTH: f64 = 960.0;
 const LONGEST_TEXT: usize = 300;
 
 /// The plot's place in a chart.
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
     pub left: f64,
+    pub right: f64,
     pub top: f64,
     pub height: f64,
 }
 
 impl Frame {
     pub fn width(&self) -> f64 {
-        WIDTH - self.left - 24.0
+        WIDTH - self.left - self.right
     }
 
     /// `share` goes from 0 at the left to 1 at the right.
@@ -41,11 +37,8 @@ impl Frame {
     pub fn open(&self, f: &mut dyn Write, title: &str) -> fmt::Result {
         let (bottom, height) = (self.y(0.0), self.y(0.0) + 48.0);
         write!(f, r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" role="img" "#)?;
-        writeln!(
-            f,
-            r#"aria-label="{title}" font-family="system-ui, sans-serif" font-size="13" fill="{FAINT}">"#
-        )?;
-        writeln!(f, r#"<rect width="{WIDTH}" height="{height}" rx="8" fill="white"/>"#)?;
+        writeln!(f, r#"aria-label="{title}"><style>{}</style>"#, include_str!("chart.css"))?;
+        writeln!(f, r#"<rect class="paper" width="{WIDTH}" height="{height}" rx="8"/>"#)?;
         for percent in [0, 25, 50, 75, 100] {
             label(f, self.x(f64::from(percent) / 100.0), bottom + 18.0, "middle", &format!("{percent}%"))?;
         }
@@ -56,7 +49,7 @@ impl Frame {
     pub fn byte_axis(&self, f: &mut dyn Write, most: usize) -> fmt::Result {
         for bytes in (0..=most).step_by((most / 7).max(1).next_power_of_two()) {
             let y = self.y(bytes as f64 / most.max(1) as f64);
-            writeln!(f, r##"<path d="M{} {y:.1}h{}" stroke="#e4e7eb"/>"##, self.left, self.width())?;
+            writeln!(f, r#"<path class="grid" d="M{} {y:.1}h{}"/>"#, self.left, self.width())?;
             label(f, self.left - 8.0, y + 4.0, "end", &rounded_bytes(bytes).replace(".0 ", " "))?;
         }
         Ok(())
@@ -74,34 +67,6 @@ pub(super) fn escaped(text: &str) -> String {
         None => printable(text),
     };
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-/// When each step runs, in shares of the whole work. A tiled model and its original line up on this axis.
-pub(super) struct Clock(Vec<f64>);
-
-impl Clock {
-    pub fn new(graph: &Graph, steps: &[NodeId]) -> Self {
-        let mut starts = vec![0.0];
-        for &node in steps {
-            let elements: f64 = graph[node]
-                .outputs()
-                .map(|value| graph[value].fact().element_count().unwrap_or(0) as f64)
-                .sum();
-            starts.push(
-                starts[starts.len() - 1]
-                    + 1.0
-                    + graph.multiply_adds(node) as f64
-                    + WORK_PER_ELEMENT * elements,
-            );
-        }
-        let total = starts[steps.len()].max(1.0);
-        Self(starts.iter().map(|start| start / total).collect())
-    }
-
-    pub fn span(&self, first: usize, last: usize) -> Range<f64> {
-        let at = |step: usize| self.0.get(step).copied().unwrap_or(1.0);
-        at(first)..at(last + 1)
-    }
 }
 
 /// The cells, out of `count`, that a span between 0 and 1 touches; at least one.
@@ -128,8 +93,8 @@ impl Raster {
         }
     }
 
-    /// One path for each of `palette`, stretched over the frame.
-    pub fn draw(&self, f: &mut dyn Write, frame: &Frame, palette: &[&str]) -> fmt::Result {
+    /// One path for each colour, stretched over the frame.
+    pub fn draw(&self, f: &mut dyn Write, frame: &Frame) -> fmt::Result {
         let scale =
             (frame.width() / self.columns as f64, frame.height / (self.colours.len() / self.columns) as f64);
         write!(
@@ -138,7 +103,7 @@ impl Raster {
             frame.left, frame.top, scale.0, scale.1
         )?;
         writeln!(f, r#"shape-rendering="crispEdges">"#)?;
-        for &colour in palette {
+        for &colour in self.colours.iter().flatten().collect::<BTreeSet<_>>() {
             write!(f, r#"<path stroke="{colour}" d=""#)?;
             for (y, row) in self.colours.chunks(self.columns).enumerate() {
                 let mut x = 0;

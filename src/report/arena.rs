@@ -1,0 +1,50 @@
+//! Where a model's tensors lie in memory, and when.
+
+use super::clock::Clock;
+use crate::graph::{Folding, Graph, NodeId};
+use crate::lower::program::{Program, Step};
+use crate::lower::{Options, lower};
+use crate::memory::{Block, Buffer, Io, Timeline, place_blocks};
+
+/// Inputs and outputs are the caller's, and no part of it.
+pub(super) struct Arena {
+    pub bytes: usize,
+    pub blocks: Vec<Block>,
+    /// The node of each step that the blocks speak of.
+    pub nodes: Vec<Option<NodeId>>,
+    pub clock: Clock,
+}
+
+impl Arena {
+    /// The one that `run` allocates, if the interpreter can run `graph`.
+    pub fn of(graph: &Graph) -> Self {
+        program(graph).map_or_else(|| Self::planned(graph), Self::allocated)
+    }
+
+    fn allocated(Program { steps, blocks, arena_bytes, .. }: Program) -> Self {
+        let work = |step: &Step| (step.multiply_adds(), step.outputs.iter().map(|output| output.len).sum());
+        let (nodes, clock) =
+            (steps.iter().map(|step| step.node).collect(), Clock::new(steps.iter().map(work)));
+        Self { bytes: arena_bytes, blocks, nodes, clock }
+    }
+
+    /// One block for each buffer of known size.
+    fn planned(graph: &Graph) -> Self {
+        let Timeline { steps, buffers, .. } = Timeline::of(graph, Io::Excluded);
+        let block = |&Buffer { bytes, first, last, .. }: &Buffer| Block { offset: 0, bytes, first, last };
+        let mut blocks: Vec<_> = buffers.iter().filter(|buffer| buffer.bytes > 0).map(block).collect();
+        let clock = Clock::of_nodes(graph, &steps);
+        Self {
+            bytes: place_blocks(&mut blocks, 1),
+            blocks,
+            nodes: steps.into_iter().map(Some).collect(),
+            clock,
+        }
+    }
+}
+
+fn program(graph: &Graph) -> Option<Program> {
+    let facts = graph.inputs().iter().map(|input| graph[input].fact());
+    let facts: Vec<_> = facts.map(|fact| fact.fixed_shape().map(|_| fact.clone())).collect::<Option<_>>()?;
+    lower(&graph.with_input_facts(&facts, Folding::All).ok()?, &Options::default()).ok()
+}

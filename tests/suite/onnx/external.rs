@@ -1,0 +1,123 @@
+//! Models whose weights are in a second file.
+
+use std::fs;
+
+use onnx_protobuf::{Message, TensorProto};
+
+use super::{decode, parse};
+use crate::cli::Folder;
+
+const OFFSET: usize = 12;
+const WEIGHT_BYTES: usize = 4 * 1024;
+
+fn weights() -> Vec<u8> {
+    (0..WEIGHT_BYTES / 4).flat_map(|k| (k as f32).to_le_bytes()).collect()
+}
+
+/// `y = x * a + b` as `model/m.onnx`, where `a` and `b` are the same bytes of the file at `location`.
+fn folder_with(location: &str) -> Folder {
+    let weight = |name| {
+        format!(
+            r#"initializer {{
+                name: "{name}" data_type: 1 dims: 1024 data_location: EXTERNAL
+                external_data {{ key: "location" value: {location:?} }}
+                external_data {{ key: "offset" value: "{OFFSET}" }}
+                external_data {{ key: "length" value: "{WEIGHT_BYTES}" }}
+            }}"#
+        )
+    };
+    let model = format!(
+        r#"ir_version: 8 opset_import {{ version: 17 }} graph {{
+            {} {}
+            input {{ name: "x" type {{ tensor_type {{ elem_type: 1 shape {{}} }} }} }}
+            node {{ op_type: "Mul" input: "x" input: "a" output: "product" }}
+            node {{ op_type: "Add" input: "product" input: "b" output: "y" }}
+            output {{ name: "y" }}
+        }}"#,
+        weight("a"),
+        weight("b")
+    );
+    let folder = Folder::new();
+    fs::create_dir(folder.path("model")).unwrap();
+    folder.write("model/m.onnx", parse(&model).write_to_bytes().unwrap());
+    for name in ["model/m.onnx.data", "secret"] {
+        folder.write(name, [vec![9; OFFSET], weights()].concat());
+    }
+    folder
+}
+
+fn files_in(folder: &Folder, name: &str) -> Vec<(String, Vec<u8>)> {
+    let entries = fs::read_dir(folder.path(name)).unwrap().map(Result::unwrap);
+    let mut files: Vec<_> =
+        entries.map(|it| (it.file_name().into_string().unwrap(), fs::read(it.path()).unwrap())).collect();
+    files.sort();
+    files
+}
+
+#[test]
+fn they_are_written_to_a_second_file_once() {
+    let folder = folder_with("m.onnx.data");
+    folder.call("apply inline model/m.onnx -o out.onnx", 0);
+    let place = |tensor: &TensorProto| tensor.external_data.iter().map(|it| it.value.clone()).collect();
+    let places: Vec<Vec<_>> = decode(&folder, "out.onnx").graph.initializer.iter().map(place).collect();
+    assert_eq!(places, [["out.onnx.data", "0", "4096"]; 2]);
+    assert_eq!(fs::read(folder.path("out.onnx.data")).unwrap(), weights());
+}
+
+#[test]
+fn writing_over_the_input_works() {
+    let folder = folder_with("m.onnx.data");
+    folder.call("apply inline model/m.onnx -o copy.onnx", 0);
+    folder.call("simplify model/m.onnx -o model/m.onnx", 0);
+    folder.call("verify copy.onnx model/m.onnx", 0);
+    assert_eq!(files_in(&folder, "model")[1..], [("m.onnx.data".into(), weights())]);
+}
+
+#[test]
+fn another_output_never_replaces_the_weights_of_the_input() {
+    let folder = folder_with("out.onnx.data");
+    fs::rename(folder.path("model/m.onnx.data"), folder.path("model/out.onnx.data")).unwrap();
+    folder.refuses("simplify model/m.onnx -o model/out.onnx", "holds the input's weights");
+}
+
+#[test]
+fn a_short_or_missing_file_is_named() {
+    folder_with("gone").refuses("inspect model/m.onnx", "external data `gone`");
+    let folder = folder_with("m.onnx.data");
+    folder.write("model/m.onnx.data", [0; 100]);
+    folder.refuses("inspect model/m.onnx", "past its end at 100");
+}
+
+#[test]
+fn nothing_outside_the_folder_is_read() {
+    let other = folder_with("");
+    for location in ["../secret", "./../secret", ".", other.path("secret").to_str().unwrap()] {
+        folder_with(location).refuses("inspect model/m.onnx", "not a file in the model's folder");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn links_do_not_lead_outside_the_folder() {
+    for (location, target) in [("link", "../secret"), ("link/secret", "..")] {
+        let folder = folder_with(location);
+        std::os::unix::fs::symlink(target, folder.path("model/link")).unwrap();
+        folder.refuses("inspect model/m.onnx", "not a file in the model's folder");
+    }
+}
+
+/// A limit on the size of files stops the writing halfway: with a signal, as an interrupt would, or with an
+/// error, as a full disk would.
+#[cfg(unix)]
+#[test]
+fn a_write_that_stops_halfway_leaves_the_old_files() {
+    for (setup, status, leftovers) in [("ulimit -c 0", None, 1), ("trap '' XFSZ", Some(2), 0)] {
+        let folder = folder_with("m.onnx.data");
+        let before = files_in(&folder, "model");
+        let script = format!(r#"{setup}; ulimit -f 2; exec "$0" simplify m.onnx -o m.onnx"#);
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_aidge-rs")]).current_dir(folder.path("model"));
+        assert_eq!(shell.output().unwrap().status.code(), status);
+        assert_eq!(files_in(&folder, "model")[leftovers..], before);
+    }
+}
