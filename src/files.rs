@@ -25,7 +25,11 @@ impl Staged {
             return Err(io::Error::other("it exists and is not a regular file"));
         }
         let create = |path: &Path| fs::File::create_new(path);
-        let file = tempfile::Builder::new().prefix(".aidge-").make_in(folder_of(&destination), create)?;
+        // A process that is killed leaves this file behind, so its name is plain to see.
+        let file = tempfile::Builder::new()
+            .prefix("aidge-")
+            .suffix(".partial")
+            .make_in(folder_of(&destination), create)?;
         let mut writer = BufWriter::new(file.as_file());
         fill(&mut writer)?;
         writer.flush()?;
@@ -63,11 +67,6 @@ pub(crate) fn read_within(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     // A pipe does not tell its size.
     file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
-}
-
-/// Replaces the file at `path` in one step.
-pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    Staged::write(path, |file| file.write_all(content))?.commit()
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

@@ -1,4 +1,5 @@
 //! The sizes past which input is refused. Each is far above what real models need.
+//! `docs/limits.md` lists them.
 
 /// Most bytes of a model's own file, or of a `.pb` tensor: protocol buffers cannot be larger.
 pub(crate) const MESSAGE_BYTES: usize = i32::MAX as usize;
@@ -34,8 +35,41 @@ pub(crate) const THREADS: usize = 1024;
 pub(crate) const PATTERN_NESTING: usize = 64;
 pub(crate) const PATTERN_TERMS: usize = 1024;
 
+/// Most bytes of a recipe file.
+pub(crate) const RECIPE_BYTES: usize = 1 << 20;
+
 /// Most messages of one scatter, once its buckets are padded.
 pub(crate) const PADDED_EDGES: usize = 1 << 26;
 
 /// Most features of one node or edge in fused message passing.
 pub(crate) const FEATURES: usize = 1 << 24;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_has_each_limit() {
+        let limits = [
+            ("Bytes of a model's own file, or of a `.pb` input", MESSAGE_BYTES),
+            ("Elements of a tensor", ELEMENTS),
+            ("Elements of a sparse tensor", SPARSE_ELEMENTS),
+            ("Axes of a tensor", RANK),
+            ("Kernel size, stride, dilation, padding or block size", WINDOW),
+            ("Nodes, with local functions inlined", NODES),
+            ("Nesting of subgraphs and function calls", NESTING),
+            ("Slices", SLICES),
+            ("Targets or classes of a tree ensemble", TARGETS),
+            ("Messages of a scatter, padded into buckets", PADDED_EDGES),
+            ("Features of a node or edge in fused message passing", FEATURES),
+            ("Bytes of a recipe file", RECIPE_BYTES),
+            ("Nesting of a pattern", PATTERN_NESTING),
+            ("Operators, names and constants in a pattern", PATTERN_TERMS),
+            ("Threads", THREADS),
+        ];
+        for (what, limit) in limits {
+            let row = format!("| {what} | {} |", indicatif::HumanCount(limit as u64));
+            assert!(include_str!("../docs/limits.md").contains(&row), "docs/limits.md lacks {row}");
+        }
+    }
+}

@@ -7,6 +7,7 @@ use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, Writer
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use crate::memory::shortfall;
 use crate::ops::Op;
 use crate::reference;
 use crate::tensor::{DType, Tensor, element_count, show_shape};
@@ -36,7 +37,12 @@ const CHARACTER_BYTES: usize = 4;
 
 pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
     let header = NpyHeader::from_reader(&mut *file)?;
-    let unsupported = || format!("its element type {} is not supported", header.dtype().descr());
+    let unsupported = || {
+        format!(
+            "its element type {} is not supported; convert it with `astype`, to numbers or `str`",
+            header.dtype().descr()
+        )
+    };
     let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
     let (width, is_text) = (kind.num_bytes().unwrap_or(0), kind.type_char() == TypeChar::UnicodeStr);
     let number = TYPES.iter().find(|row| (row.1, row.0.bytes_for(1)) == (kind.type_char(), width));
@@ -116,7 +122,8 @@ pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(String, Tensor)]) ->
 /// A header may claim any size, so only the pages that the file really fills are touched.
 fn read_elements(file: &mut dyn Read, shape: &[usize], width: usize) -> Result<Vec<u8>> {
     let too_large = || format!("its shape {} is too large for this machine's memory", show_shape(shape));
-    let needed = element_count(shape).and_then(|count| count.checked_mul(width)).ok_or_else(too_large)?;
+    let needed = element_count(shape).and_then(|count| count.checked_mul(width));
+    let needed = needed.filter(|&needed| shortfall(needed).is_none()).ok_or_else(too_large)?;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(needed).map_err(|_| too_large())?;
     match file.take(needed as u64).read_to_end(&mut bytes)? {

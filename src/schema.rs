@@ -1,7 +1,8 @@
 //! The messages of `onnx-ml.proto`, IR version 14.
 //!
 //! prost drops fields that are not declared, so every field is here. Messages that nothing looks
-//! into are kept as their encoded bytes, which is the same on the wire.
+//! into are kept as their encoded bytes, which is the same on the wire. So are doc strings, which some
+//! exporters fill with paths that are not UTF-8.
 
 use bytes::Bytes;
 use prost::Message;
@@ -18,8 +19,8 @@ pub(crate) struct ModelProto {
     pub domain: Option<String>,
     #[prost(int64, optional, tag = "5")]
     pub model_version: Option<i64>,
-    #[prost(string, optional, tag = "6")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    pub doc_string: Option<Bytes>,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<GraphProto>,
     #[prost(message, repeated, tag = "8")]
@@ -50,8 +51,8 @@ pub(crate) struct GraphProto {
     pub name: Option<String>,
     #[prost(message, repeated, tag = "5")]
     pub initializer: Vec<TensorProto>,
-    #[prost(string, optional, tag = "10")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "10")]
+    pub doc_string: Option<Bytes>,
     #[prost(message, repeated, tag = "11")]
     pub input: Vec<ValueInfoProto>,
     #[prost(message, repeated, tag = "12")]
@@ -78,8 +79,8 @@ pub(crate) struct FunctionProto {
     pub attribute: Vec<String>,
     #[prost(message, repeated, tag = "7")]
     pub node: Vec<NodeProto>,
-    #[prost(string, optional, tag = "8")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "8")]
+    pub doc_string: Option<Bytes>,
     #[prost(message, repeated, tag = "9")]
     pub opset_import: Vec<OperatorSetIdProto>,
     #[prost(string, optional, tag = "10")]
@@ -106,8 +107,8 @@ pub(crate) struct NodeProto {
     pub op_type: Option<String>,
     #[prost(message, repeated, tag = "5")]
     pub attribute: Vec<AttributeProto>,
-    #[prost(string, optional, tag = "6")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    pub doc_string: Option<Bytes>,
     #[prost(string, optional, tag = "7")]
     pub domain: Option<String>,
     #[prost(string, optional, tag = "8")]
@@ -142,8 +143,8 @@ pub(crate) struct AttributeProto {
     pub tensors: Vec<TensorProto>,
     #[prost(message, repeated, tag = "11")]
     pub graphs: Vec<GraphProto>,
-    #[prost(string, optional, tag = "13")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "13")]
+    pub doc_string: Option<Bytes>,
     #[prost(bytes = "bytes", optional, tag = "14")]
     pub tp: Option<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = "15")]
@@ -182,8 +183,8 @@ pub(crate) struct TensorProto {
     pub double_data: Vec<f64>,
     #[prost(uint64, repeated, tag = "11")]
     pub uint64_data: Vec<u64>,
-    #[prost(string, optional, tag = "12")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "12")]
+    pub doc_string: Option<Bytes>,
     #[prost(message, repeated, tag = "13")]
     pub external_data: Vec<StringStringEntryProto>,
     #[prost(int32, optional, tag = "14")]
@@ -216,8 +217,8 @@ pub(crate) struct ValueInfoProto {
     pub name: Option<String>,
     #[prost(message, optional, tag = "2")]
     pub kind: Option<TypeProto>,
-    #[prost(string, optional, tag = "3")]
-    pub doc_string: Option<String>,
+    #[prost(bytes = "bytes", optional, tag = "3")]
+    pub doc_string: Option<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = "4")]
     pub metadata_props: Vec<Bytes>,
 }
@@ -281,6 +282,12 @@ impl NodeProto {
         self.attribute
             .iter()
             .flat_map(|attribute| attribute.g.as_deref().into_iter().chain(&attribute.graphs))
+    }
+
+    pub fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut GraphProto> {
+        self.attribute
+            .iter_mut()
+            .flat_map(|attribute| attribute.g.as_deref_mut().into_iter().chain(&mut attribute.graphs))
     }
 
     /// The domain; empty for the standard one under either of its spellings.

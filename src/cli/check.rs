@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::advice::with_shape_advice;
 use super::inputs::Inputs;
-use super::load::with_shape_advice;
 use super::units::parse_tolerance;
 use super::{Console, Result};
 use crate::graph::Graph;

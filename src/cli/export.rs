@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{Console, Failure, No, Result, load};
+use super::{Console, Failure, No, Result, advice, load};
 use crate::export::{self, CProgram, ExportError, Port, Target, Weights};
 use crate::graph::Graph;
 use crate::recipes::Budget;
@@ -130,7 +130,7 @@ fn failure(error: ExportError, graph: &Graph) -> Failure {
                 .into()
         }
         ExportError::OverBudget { .. } => No(error.to_string()).into(),
-        ExportError::OpenShape { .. } => load::with_shape_advice(error.into(), graph),
+        ExportError::OpenShape { .. } => advice::with_shape_advice(error.into(), graph),
         ExportError::NoBatch { .. } => format!("{error} with --input-shape").into(),
         _ => error.into(),
     }

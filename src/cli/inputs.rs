@@ -1,21 +1,14 @@
 //! `--input`: values for a model's inputs, from files.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use clap::Args;
-use prost::Message;
+use clap::{Args, ValueHint};
 
-use super::load::{only_input, shape_advice};
+use super::arrays::{self, Named};
+use super::load::only_input;
 use super::{Console, Result};
-use crate::graph::{Folding, Graph, Origin, ValueId};
-use crate::memory::shortfall;
-use crate::npy::{read_npy, read_npz};
-use crate::onnx::tensor_from_proto;
-use crate::schema::TensorProto;
-use crate::tensor::{Fact, Tensor};
-use crate::verify::{Sampler, known_facts};
+use crate::graph::{Graph, Origin};
+use crate::tensor::Tensor;
 
 #[derive(Args)]
 pub(super) struct Inputs {
@@ -23,12 +16,9 @@ pub(super) struct Inputs {
     ///
     /// Arrays in a .npz, and .pb tensors, go to the inputs whose names they have.
     /// NAME= is optional for a model with one input.
-    #[arg(long = "input", value_name = "[NAME=]FILE", value_hint = clap::ValueHint::FilePath, help_heading = "Data")]
+    #[arg(long = "input", value_name = "[NAME=]FILE", value_hint = ValueHint::FilePath, help_heading = "Data")]
     files: Vec<String>,
 }
-
-/// An array with the name that it has in its file, which may be empty.
-pub(super) type Named = (String, Tensor);
 
 impl Inputs {
     /// The given values, each under the name of its input.
@@ -36,8 +26,7 @@ impl Inputs {
         let (mut given, mut strays) = (Vec::<Named>::new(), Vec::new());
         for argument in &self.files {
             let (input, path) = split(argument, graph);
-            let arrays =
-                read_file(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            let arrays = arrays::read(path)?;
             let (placed, rest) =
                 place(graph, input, arrays).map_err(|error| format!("--input {argument}: {error}"))?;
             given.extend(placed.into_iter().map(|array| converted(graph, array, console)));
@@ -59,45 +48,6 @@ impl Inputs {
         }
         Ok(given)
     }
-}
-
-/// A value for each input in order, `given` or else random, and then those given for initializers.
-pub(super) fn completed(graph: &Graph, mut given: Vec<Named>) -> Result<Vec<Named>> {
-    let facts = known_facts([graph; 2], &given)?;
-    let mut take = |input: &ValueId| {
-        let place = given.iter().position(|(name, _)| name == graph[input].name())?;
-        Some(given.swap_remove(place).1)
-    };
-    let mut tensors: Vec<_> = graph.inputs().iter().map(&mut take).collect();
-    if tensors.iter().any(Option::is_none) {
-        let sized = with_batch_one(graph, &facts)?;
-        let mut sampler = Sampler::new(&sized, 0);
-        for (tensor, &input) in tensors.iter_mut().zip(graph.inputs()).filter(|(tensor, _)| tensor.is_none())
-        {
-            let (name, fact) = (sized[input].name(), sized[input].fact());
-            let why = || format!("cannot make random {fact} for `{name}`; give it values with --input");
-            *tensor = Some(sampler.draw(input, None).ok_or_else(why)?);
-        }
-    }
-    let names = graph.inputs().iter().map(|input| graph[input].name().to_owned());
-    Ok(names.zip(tensors.into_iter().flatten()).chain(given).collect())
-}
-
-/// `graph` for inputs with `facts`, which may leave only the batch open, and must fit in memory.
-fn with_batch_one(graph: &Graph, facts: &[Fact]) -> Result<Graph> {
-    let is_open =
-        |fact: &Fact| fact.rank().is_none_or(|rank| (1..rank).any(|axis| fact.size(axis).is_none()));
-    if let Some(advice) = shape_advice(graph, 1).filter(|_| facts.iter().any(is_open)) {
-        return Err(
-            format!("the model's input has open sizes: give it values with --input, or {advice}").into()
-        );
-    }
-    let facts = Fact::closed(facts, |_| 1);
-    let needed = facts.iter().filter_map(Fact::bytes).fold(0, usize::saturating_add);
-    if let Some(available) = shortfall(needed) {
-        return Err(format!("the model's inputs take {needed} bytes, but {available} are free").into());
-    }
-    Ok(graph.with_input_facts(&facts, Folding::Small)?)
 }
 
 /// NumPy makes float64 and int64 unless told otherwise. Floats are rounded to the input's precision, and
@@ -155,22 +105,4 @@ fn place(graph: &Graph, input: Option<&str>, mut arrays: Vec<Named>) -> Result<(
     }
     let (placed, strays): (Vec<_>, Vec<_>) = arrays.into_iter().partition(|(name, _)| is_input(graph, name));
     Ok((placed, strays.into_iter().map(|(name, _)| name).collect()))
-}
-
-fn read_file(path: &Path) -> Result<Vec<Named>> {
-    let mut file = BufReader::new(File::open(path)?);
-    match file.fill_buf()? {
-        [] => Err("the file is empty".into()),
-        [b'P', b'K', ..] => read_npz(file),
-        [0x93, b'N', ..] => Ok(vec![(String::new(), read_npy(&mut file)?)]),
-        _ => {
-            let mut bytes = Vec::new();
-            file.take(crate::limits::MESSAGE_BYTES as u64).read_to_end(&mut bytes)?;
-            let proto =
-                TensorProto::decode(bytes::Bytes::from(bytes)).ok().filter(|proto| proto.data_type() != 0);
-            let proto =
-                proto.ok_or("it is not a .npy, .npz or ONNX .pb tensor; save the array with numpy.save")?;
-            Ok(vec![(proto.name().into(), tensor_from_proto(&proto)?)])
-        }
-    }
 }

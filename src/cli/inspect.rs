@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::output::{check_data_destination, save};
-use super::{Console, Result, load};
+use super::{Console, Result, advice, load};
 use crate::report::{Dot, Inspection, Layer, Overview, Page, layer_table};
 
 /// Show a model's shapes, costs and memory, or compare it with its rewritten form
@@ -59,7 +59,7 @@ impl Inspect {
         let paths: Vec<_> = [&self.model].into_iter().chain(&self.rewritten).collect();
         let models: Vec<_> = paths.iter().map(|path| self.load.load(path, console)).collect::<Result<_>>()?;
         let measuring = console.spinner("Measuring");
-        let inlined: Vec<_> = models.iter().map(load::runnable).collect::<Result<_>>()?;
+        let inlined: Vec<_> = models.iter().map(|model| Ok(model.inlined()?)).collect::<Result<_>>()?;
         let inspect =
             |k: usize| Inspection::new(paths[k].display().to_string(), &models[k], &inlined[k], self.io.io());
         let inspections: Vec<_> = (0..paths.len()).map(inspect).collect();
@@ -70,7 +70,7 @@ impl Inspect {
             save(path, |file| write!(file, "{}", Dot(&inspections[inspections.len() - 1])))?;
         }
         drop(measuring);
-        load::hint_at_open_sizes(models[0].graph(), console);
+        advice::hint_at_open_sizes(models[0].graph(), console);
 
         let summarize = |inspection, rewritten| Summary {
             overview: Overview::new(inspection),

@@ -12,12 +12,15 @@ mod simplify;
 mod tile;
 mod verify;
 
+mod advice;
+mod arrays;
 mod blame;
 mod check;
 mod console;
 mod inputs;
 mod load;
 mod output;
+mod random;
 mod rewrite;
 mod units;
 

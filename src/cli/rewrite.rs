@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::output::{check_destination, has_extension};
-use super::{Console, Failure, No, Result, blame, check, load};
+use super::{Console, Failure, No, Result, advice, blame, check, load};
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
 use crate::recipes::TileError;
@@ -55,7 +55,7 @@ impl Options {
         let output = self.output.clone().unwrap_or_else(|| default_output(&self.model, &job.suffix));
         let original = self.load.load(&self.model, console)?;
         check_destination(&output)?;
-        load::hint_at_defaults(original.graph(), console);
+        advice::hint_at_defaults(original.graph(), console);
         let options = self.check.read(original.graph(), console)?;
 
         let mut model = original.clone();
@@ -71,7 +71,7 @@ impl Options {
         model.save(&output)?;
         drop(saving);
 
-        load::hint_at_open_sizes(model.graph(), console);
+        advice::hint_at_open_sizes(model.graph(), console);
         let summary = RewriteSummary::new([before, after], &outcome, job.notes, verification, &output);
         console.result(&summary, &summary)
     }
@@ -81,7 +81,7 @@ impl Options {
 pub(super) fn apply(pipeline: &Pipeline, model: &mut Model, console: &Console) -> Result<Outcome> {
     let progress = console.spinner("Rewriting");
     let outcome =
-        pipeline.apply(model).map_err(|error| load::with_shape_advice(failure(error), model.graph()))?;
+        pipeline.apply(model).map_err(|error| advice::with_shape_advice(failure(error), model.graph()))?;
     drop(progress);
     if let Stop::Endless(recipe) = &outcome.stop {
         console
@@ -122,7 +122,7 @@ fn verified(
 }
 
 fn figures(model: &Model, io: Io) -> Result<Figures> {
-    Ok(Figures::new(model, Cost::of(load::runnable(model)?.graph(), io), io))
+    Ok(Figures::new(model, Cost::of(model.inlined()?.graph(), io), io))
 }
 
 fn default_output(model: &Path, suffix: &str) -> PathBuf {

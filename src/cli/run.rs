@@ -1,17 +1,16 @@
 //! `run`
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use super::inputs::{self, Inputs, Named};
-use super::output::{check_data_destination, has_extension, save};
-use super::{Console, Result, load, rewrite};
+use super::arrays::{self, Named};
+use super::inputs::Inputs;
+use super::{Console, Result, load, random, rewrite};
 use crate::graph::Folding;
 use crate::interpreter::Interpreter;
-use crate::npy::{write_npy, write_npz};
 use crate::onnx::Model;
 use crate::recipes::{self, Budget, Fit};
 use crate::report::RunSummary;
@@ -56,12 +55,11 @@ pub(super) struct Run {
 
 impl Run {
     pub fn run(self, console: &Console) -> Result {
-        let model = self.load.load(&self.model, console)?;
-        let mut model = model.inlined()?.into_owned();
+        let mut model = self.load.load(&self.model, console)?.inlined()?.into_owned();
         if let Some(path) = &self.output {
-            check_output(path, model.graph().outputs().len())?;
+            arrays::check_destination(path, model.graph().outputs().len())?;
         }
-        let mut inputs = inputs::completed(model.graph(), self.inputs.read(model.graph(), console)?)?;
+        let mut inputs = random::completed(model.graph(), self.inputs.read(model.graph(), console)?)?;
         if let Some(budget) = self.memory {
             specialize(&mut model, &mut inputs)?;
             let fit = Fit { io: self.io.io(), ..Fit::new(budget) };
@@ -74,7 +72,7 @@ impl Run {
         let (outputs, times) = timed_runs(&mut interpreter, &inputs, self.repeat.get(), console)?;
         let mut summary = RunSummary::new(&inputs, &outputs, times, interpreter.arena_bytes(), self.io.io());
         if let Some(path) = &self.output {
-            write(path, &outputs)?;
+            arrays::write(path, &outputs)?;
             summary.output = Some(path.display().to_string());
         }
         drop(outputs);
@@ -84,14 +82,6 @@ impl Run {
         }
         console.result(&summary, &summary)
     }
-}
-
-fn check_output(path: &Path, outputs: usize) -> Result {
-    if has_extension(path, "npy") && outputs != 1 {
-        let path = path.display();
-        return Err(format!("cannot write {path}: the model has {outputs} outputs; name a .npz file").into());
-    }
-    check_data_destination(path)
 }
 
 /// Fixes all that `inputs` tell, so that the model can be fitted. Values for initializers move into it.
@@ -123,11 +113,4 @@ fn timed_runs(
         progress.reach(run as f64 / runs as f64);
     }
     Ok((outputs, times))
-}
-
-fn write(path: &Path, outputs: &[Named]) -> Result {
-    match outputs {
-        [(_, tensor)] if has_extension(path, "npy") => save(path, |file| write_npy(file, tensor)),
-        _ => save(path, |file| write_npz(file, outputs)),
-    }
 }

@@ -35,13 +35,11 @@ pub enum LoadFault {
     Io(#[from] io::Error),
     #[error("the file is empty")]
     Empty,
-    #[error("this is a Git LFS pointer, not the model; fetch it with `git lfs pull`")]
-    LfsPointer,
-    #[error("this is a zip archive, such as a PyTorch or Keras checkpoint; export the model to ONNX first")]
-    Zip,
+    #[error("this is {format}, not an ONNX model; {way_out}")]
+    OtherFormat { format: &'static str, way_out: &'static str },
     #[error("this is not an ONNX model, or it is truncated ({0})")]
     NotOnnx(String),
-    #[error("it uses opset {0}, and the newest that we know is {newest}", newest = super::operators::NEWEST_OPSET)]
+    #[error("it uses opset {0}, and the newest that aidge-rs knows is {newest}; export it with an older one", newest = super::operators::NEWEST_OPSET)]
     Opset(i64),
     #[error("tensor `{name}` is damaged: {why}")]
     Tensor { name: String, why: String },

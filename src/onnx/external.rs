@@ -1,7 +1,8 @@
 //! Tensors whose bytes are in other files than the model's.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use bytes::Bytes;
@@ -20,10 +21,18 @@ const SMALLEST_EXTERNAL: usize = 1024;
 /// Each tensor starts at a multiple of this, so that runtimes can map it and use it in place.
 const ALIGNMENT: usize = 64;
 
-/// Moves all external data into `model`, and returns the files that it came from.
-/// `path` is the model's file, if it has one.
-pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<Vec<PathBuf>, LoadFault> {
-    let mut files = BTreeMap::new();
+/// What was external in a model as it was read.
+#[derive(Clone, Default)]
+pub(super) struct External {
+    /// Real paths.
+    pub files: Vec<PathBuf>,
+    /// The names of the tensors, which stay external however small they are.
+    tensors: Arc<HashSet<String>>,
+}
+
+/// Moves all external data into `model`. `path` is the model's file, if it has one.
+pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<External, LoadFault> {
+    let (mut files, mut names) = (BTreeMap::new(), HashSet::new());
     for tensor in tensors(model).into_iter().filter(|tensor| tensor.data_location() == EXTERNAL) {
         let bytes = read(tensor, path, &mut files).map_err(|why| LoadFault::ExternalData {
             tensor: tensor.name().into(),
@@ -31,15 +40,17 @@ pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<Vec<Pa
             why: why.to_string(),
         })?;
         (tensor.raw_data, tensor.data_location, tensor.external_data) = (Some(bytes), None, Vec::new());
+        names.extend(tensor.name.clone().filter(|name| !name.is_empty()));
     }
-    Ok(files.into_keys().collect())
+    Ok(External { files: files.into_keys().collect(), tensors: names.into() })
 }
 
 /// Moves the bytes of the larger tensors out of `model`, to be written in this order to the file `location`.
-pub(super) fn extract(model: &mut ModelProto, location: &str) -> Vec<Bytes> {
+pub(super) fn extract(model: &mut ModelProto, read: &External, location: &str) -> Vec<Bytes> {
     let (mut pieces, mut end, mut starts) = (Vec::new(), 0usize, HashMap::new());
     for tensor in tensors(model) {
-        let Some(bytes) = tensor.raw_data.take_if(|bytes| bytes.len() >= SMALLEST_EXTERNAL) else { continue };
+        let smallest = if read.tensors.contains(tensor.name()) { 1 } else { SMALLEST_EXTERNAL };
+        let Some(bytes) = tensor.raw_data.take_if(|bytes| bytes.len() >= smallest) else { continue };
         // Tensors that share their bytes share them in the file too.
         let start = *starts.entry(bytes.as_ptr_range()).or_insert_with(|| {
             let start = end.next_multiple_of(ALIGNMENT);
@@ -86,7 +97,7 @@ fn read(
 }
 
 /// The real path of `location`, which must be a file in the model's folder. Where the model is a link,
-/// as in a model hub's cache, the folder that it links into counts too.
+/// as in a model hub's cache, a file beside the one that it names counts too.
 fn resolve(model: &Path, location: &Path) -> io::Result<PathBuf> {
     let outside = || io::Error::other("it is not a file in the model's folder; move it there");
     if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
@@ -94,7 +105,7 @@ fn resolve(model: &Path, location: &Path) -> io::Result<PathBuf> {
     }
     let (folder, real_model) = (fs::canonicalize(folder_of(model))?, fs::canonicalize(model)?);
     let path = fs::canonicalize(folder.join(location))?;
-    let is_inside = path.starts_with(folder) || path.starts_with(folder_of(&real_model));
+    let is_inside = path.starts_with(folder) || path.parent() == real_model.parent();
     if is_inside && path.is_file() { Ok(path) } else { Err(outside()) }
 }
 

@@ -85,7 +85,7 @@ impl<'a> Functions<'a> {
                 continue;
             }
             *allowance = allowance.checked_sub(1).ok_or(GraphError::TooManyNodes)?;
-            for graph in node.attribute.iter_mut().flat_map(graphs_of) {
+            for graph in node.subgraphs_mut() {
                 graph.node = self.expand(std::mem::take(&mut graph.node), depth + 1, allowance, fresh)?;
             }
             expanded.push(node);
@@ -135,7 +135,7 @@ impl<'a> Call<'a> {
     fn translate(&mut self, node: &mut NodeProto) {
         node.input.iter_mut().chain(&mut node.output).for_each(|name| self.rename(name));
         node.name = node.name.take().filter(|name| !name.is_empty()).map(|name| self.own_name(&name));
-        for graph in node.attribute.iter_mut().flat_map(graphs_of) {
+        for graph in node.subgraphs_mut() {
             let infos = graph.input.iter_mut().chain(&mut graph.output).chain(&mut graph.value_info);
             let sparse = graph.sparse_initializer.iter_mut().filter_map(|sparse| sparse.values.as_mut());
             let tensors = graph.initializer.iter_mut().chain(sparse).map(|tensor| &mut tensor.name);
@@ -166,8 +166,4 @@ impl<'a> Call<'a> {
         let call = Some(self.node.name()).filter(|name| !name.is_empty()).unwrap_or(self.node.op_type());
         (self.fresh)(&format!("{call}/{name}"))
     }
-}
-
-fn graphs_of(attribute: &mut AttributeProto) -> impl Iterator<Item = &mut GraphProto> {
-    attribute.g.as_deref_mut().into_iter().chain(&mut attribute.graphs)
 }

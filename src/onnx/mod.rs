@@ -5,14 +5,17 @@ mod ensemble;
 mod error;
 mod export;
 mod external;
+mod foreign;
 mod functions;
 mod import;
 mod model;
 mod operators;
 mod scope;
+mod storage;
 mod tabular;
 mod tensors;
 mod types;
+mod versions;
 
 pub use error::{InlineError, LoadError, LoadFault, SaveError};
 pub(crate) use export::node_to_proto;

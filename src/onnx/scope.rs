@@ -49,16 +49,14 @@ pub(super) fn nesting(graph: &GraphProto) -> usize {
 
 /// Has the subgraphs of `node` read other names in place of those that they capture.
 pub(super) fn rename_captured(node: &mut NodeProto, renames: &HashMap<String, String>) {
-    for attribute in &mut node.attribute {
-        for graph in attribute.g.as_deref_mut().into_iter().chain(&mut attribute.graphs) {
-            let mut renames = renames.clone();
-            defined(graph).for_each(|name| drop(renames.remove(name)));
-            graph.node.iter_mut().for_each(|node| rename_captured(node, &renames));
-            let outputs = graph.output.iter_mut().filter_map(|output| output.name.as_mut());
-            for name in graph.node.iter_mut().flat_map(|node| &mut node.input).chain(outputs) {
-                if let Some(new) = renames.get(name) {
-                    name.clone_from(new);
-                }
+    for graph in node.subgraphs_mut() {
+        let mut renames = renames.clone();
+        defined(graph).for_each(|name| drop(renames.remove(name)));
+        graph.node.iter_mut().for_each(|node| rename_captured(node, &renames));
+        let outputs = graph.output.iter_mut().filter_map(|output| output.name.as_mut());
+        for name in graph.node.iter_mut().flat_map(|node| &mut node.input).chain(outputs) {
+            if let Some(new) = renames.get(name) {
+                name.clone_from(new);
             }
         }
     }

@@ -7,6 +7,6 @@ mod manual;
 mod onnx;
 mod options;
 mod rewriting;
-mod tiling;
 mod run;
+mod tiling;
 mod verify;

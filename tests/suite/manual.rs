@@ -1,9 +1,10 @@
-//! Keeps the manual's pages on commands and recipes true.
+//! Keeps the manual's pages on commands and recipes true, and the README.
 
 use std::fs;
 
 use crate::cli::Folder;
 
+const README: &str = include_str!("../../README.md");
 const COMMANDS: &str = include_str!("../../docs/commands.md");
 const RECIPES: &str = include_str!("../../docs/recipes.md");
 
@@ -11,10 +12,12 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language))
 }
 
-fn with_sample() -> Folder {
+fn with_samples() -> Folder {
     let folder = Folder::new();
     fs::create_dir(folder.path("models")).unwrap();
-    fs::copy("models/mobilenet.onnx", folder.path("models/mobilenet.onnx")).unwrap();
+    for path in fs::read_dir("models").unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+        fs::copy(&path, folder.path(path.to_str().unwrap())).unwrap();
+    }
     folder
 }
 
@@ -50,7 +53,7 @@ fn every_command_is_listed() {
 
 #[test]
 fn the_examples_run() {
-    let folder = with_sample();
+    let folder = with_samples();
     for line in [COMMANDS, RECIPES]
         .into_iter()
         .flat_map(|page| blocks(page, "sh"))
@@ -62,4 +65,39 @@ fn the_examples_run() {
     folder.write("rules.toml", blocks(RECIPES, "toml").next().unwrap());
     let summary = folder.json("apply rules.toml models/mobilenet.onnx");
     assert_eq!(summary["changes"][0], serde_json::json!({ "recipe": "split-relu6", "count": 27 }));
+}
+
+/// Runs one of the README's commands, and returns what it printed.
+fn run_line(folder: &Folder, line: &str) -> String {
+    let arguments = ["aidge-rs ", "cargo run --release -- "].iter().find_map(|start| line.strip_prefix(start));
+    let arguments = arguments.unwrap_or_else(|| panic!("`{line}` is no command of ours"));
+    folder.call(arguments.split(" #").next().unwrap(), 0).stdout
+}
+
+#[test]
+fn the_readme_s_commands_run_and_print_what_it_shows() {
+    let (folder, readme) = (with_samples(), README.replace('\r', ""));
+    let sessions: Vec<_> = blocks(&readme, "console").flat_map(|block| block.split("\n$ ").skip(1)).collect();
+    assert!(!sessions.is_empty());
+    // The largest error depends on the machine's kernels.
+    let is_fixed = |line: &&str| !line.contains("largest error") && line.trim() != "...";
+    for session in sessions {
+        let printed = run_line(&folder, session.lines().next().unwrap());
+        for shown in session.lines().skip(1).filter(is_fixed) {
+            assert!(printed.contains(shown), "README.md shows `{shown}`, but the command prints:\n{printed}");
+        }
+    }
+    for line in blocks(&readme, "sh").flat_map(|block| block.trim().lines()) {
+        run_line(&folder, line);
+    }
+}
+
+#[test]
+fn every_option_is_in_the_manual() {
+    let pages = fs::read_dir("docs").unwrap().filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
+    let (manual, script) = (pages.collect::<String>(), Folder::new().call("completions bash", 0).stdout);
+    let lists = script.lines().filter_map(|line| line.trim().strip_prefix("opts=\"")?.strip_suffix('"'));
+    let options: Vec<_> = lists.flat_map(str::split_whitespace).filter(|word| word.starts_with("--")).collect();
+    assert!(options.contains(&"--memory"));
+    options.into_iter().for_each(|option| assert!(manual.contains(option), "{option}"));
 }

@@ -4,13 +4,15 @@ mod format;
 #[cfg(test)]
 mod tests;
 
-use std::fs;
+use std::io;
 use std::path::Path;
 use std::str::FromStr;
 
 use toml::Spanned;
 
 use super::{Entry, Kind, PIPELINES, Parameter, Settings, built_in_names};
+use crate::files::read_within;
+use crate::limits::RECIPE_BYTES;
 use crate::rewrite::{Pipeline, Recipe, Rule, RuleError};
 use crate::spelling::suggestion;
 use format::{Document, Fault, Step, spellings};
@@ -76,7 +78,7 @@ impl RecipeFile {
     /// If it cannot be read, or is not a valid recipe file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, RecipeError> {
         let path = path.as_ref();
-        let text = fs::read_to_string(path).map_err(|error| RecipeError(error.to_string()));
+        let text = read_within(path, RECIPE_BYTES).and_then(|bytes| io::read_to_string(&bytes[..])).map_err(|error| RecipeError(error.to_string()));
         text.and_then(|text| text.parse())
             .map_err(|error| RecipeError(format!("cannot load {}: {error}", path.display())))
     }

@@ -9,8 +9,8 @@ mod table;
 use std::fmt::{self, Display, Formatter};
 
 use super::bands::{Region, regions};
+use super::figures::change;
 use super::peak::{Holder, Peak};
-use super::rewrite::change;
 use super::{Inspection, Layer, Overview, counted, exact_bytes, grouped, rounded_bytes};
 use svg::escaped;
 use table::{bar, code, table};

@@ -65,6 +65,18 @@ fn they_are_written_to_a_second_file_once() {
 }
 
 #[test]
+fn small_tensors_stay_external_if_they_were() {
+    let folder = folder_with("m.onnx.data");
+    let mut model = decode(&folder, "model/m.onnx");
+    for tensor in &mut model.graph.as_mut().unwrap().initializer {
+        (tensor.dims, tensor.external_data[2].value) = (vec![2], "8".into());
+    }
+    folder.write("model/m.onnx", model.write_to_bytes().unwrap());
+    folder.call("apply inline model/m.onnx -o out.onnx", 0);
+    assert_eq!(fs::read(folder.path("out.onnx.data")).unwrap(), weights()[..8]);
+}
+
+#[test]
 fn writing_over_the_input_works() {
     let folder = folder_with("m.onnx.data");
     folder.call("apply inline model/m.onnx -o copy.onnx", 0);
@@ -77,7 +89,9 @@ fn writing_over_the_input_works() {
 fn another_output_never_replaces_the_weights_of_the_input() {
     let folder = folder_with("out.onnx.data");
     fs::rename(folder.path("model/m.onnx.data"), folder.path("model/out.onnx.data")).unwrap();
-    folder.refuses("simplify model/m.onnx -o model/out.onnx", "holds the input's weights");
+    for output in ["out.onnx", "out.onnx.data"] {
+        folder.refuses(&format!("simplify model/m.onnx -o model/{output}"), "holds the input's weights");
+    }
 }
 
 #[test]

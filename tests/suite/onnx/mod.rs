@@ -41,6 +41,15 @@ fn a_model_is_saved_as_it_was_loaded() {
 }
 
 #[test]
+fn a_doc_string_need_not_be_utf_8() {
+    let bytes = parse(EVERYTHING).write_to_bytes().unwrap();
+    let mut bytes = Model::from_bytes(bytes).unwrap().to_bytes();
+    let place = bytes.windows(6).position(|window| window == b"a node").unwrap();
+    bytes[place] = 0xe4;
+    assert_eq!(Model::from_bytes(bytes.clone()).unwrap().to_bytes(), bytes);
+}
+
+#[test]
 fn what_a_rewrite_does_not_touch_survives() {
     let mut original = parse(EVERYTHING);
     let mut result = tiled(&original);
@@ -79,6 +88,8 @@ fn damaged_files_are_refused_and_the_old_output_stays() {
         (whole[..whole.len() / 2].into(), "truncated"),
         (b"version https://git-lfs.github.com/spec/v1\n".into(), "git lfs pull"),
         (b"PK\x03\x04".into(), "zip archive"),
+        (b"\x1c\0\0\0TFL3".into(), "TensorFlow Lite"),
+        (b"\n\n<!DOCTYPE html>".into(), "web page"),
         (edited("version: 8", "version: 999"), "opset 999"),
         (edited(r#"input: "x""#, r#"input: "y""#), "cycle through tensor `y`"),
         (edited(r#"input: "w""#, r#"input: "v""#), "`v`, which nothing defines"),

@@ -1,0 +1,66 @@
+//! Options that would get the user further with a model.
+
+use super::{Console, Failure, No};
+use crate::graph::{Graph, ValueId};
+use crate::recipes::TileError;
+use crate::report::counted;
+use crate::rewrite::RewriteError;
+use crate::tensor::{Dim, show_shape};
+
+/// Tells of `--freeze-defaults` if there are weights that it would free for rewriting.
+pub(super) fn hint_at_defaults(graph: &Graph, console: &Console) {
+    let count = graph.defaults().filter(|&(value, _)| graph[value].is_used()).count();
+    if count > 0 {
+        console.hint(format!(
+            "the model lists {} among its inputs, so callers may override them and rewrites cannot rely on \
+             them; --freeze-defaults makes them constants",
+            counted(count, "initializer")
+        ));
+    }
+}
+
+pub(super) fn hint_at_open_sizes(graph: &Graph, console: &Console) {
+    if let Some(advice) = shape_advice(graph, 1) {
+        console.hint(format!("the figures leave out tensors of open size: {advice}"));
+    }
+}
+
+/// The options to add, if an input has an open size from `first_axis` on.
+pub(super) fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
+    let option = |input: &ValueId| {
+        let (name, shape) = (graph[input].name(), graph[input].fact().shape());
+        let example = match shape {
+            Some(dims) if dims.iter().skip(first_axis).all(|dim| dim.fixed().is_some()) => return None,
+            Some(dims) => show_shape(&example_sizes(dims)),
+            None => "1x3x224x224".into(),
+        };
+        Some(format!("--input-shape {}", quoted(&format!("{name}={example}"))))
+    };
+    let options: Vec<_> = graph.inputs().iter().filter_map(option).collect();
+    (!options.is_empty()).then(|| format!("add {}, with your own sizes", options.join(" ")))
+}
+
+/// An open size is the likeliest cause of whatever went wrong with a model that has one.
+pub(super) fn with_shape_advice(failure: Failure, graph: &Graph) -> Failure {
+    let cause = failure.downcast_ref::<RewriteError>().and_then(|error| error.cause.downcast_ref());
+    let with_batch = || shape_advice(graph, 0).filter(|_| matches!(cause, Some(TileError::OpenSize { .. })));
+    match shape_advice(graph, 1).or_else(with_batch).filter(|_| !failure.is::<No>()) {
+        Some(advice) => format!("{failure}\nThe model's input has open sizes: {advice}").into(),
+        None => failure,
+    }
+}
+
+fn example_sizes(dims: &[Dim]) -> Vec<usize> {
+    let example = |axis| match axis {
+        0 => 1,
+        1 if dims.len() > 3 && dims[dims.len() - 1].fixed().is_none() => 3,
+        _ => 224,
+    };
+    dims.iter().enumerate().map(|(axis, dim)| dim.fixed().unwrap_or_else(|| example(axis))).collect()
+}
+
+/// As a shell needs it.
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|letter| letter.is_alphanumeric() || "_-./:=".contains(letter));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

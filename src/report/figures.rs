@@ -1,0 +1,57 @@
+//! The figures by which models are compared.
+
+use serde::Serialize;
+
+use super::text::{Table, exact_bytes, grouped};
+use crate::memory::{Cost, Io};
+use crate::onnx::Model;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Figures {
+    pub nodes: usize,
+    pub macs: u64,
+    pub peak_bytes: usize,
+    pub counts_io: bool,
+    /// Whether every tensor has a known size. If not, the figures leave the others out.
+    pub complete: bool,
+}
+
+impl Figures {
+    /// `cost` is that of `model` with its functions inlined; a call still counts as one node.
+    pub fn new(model: &Model, cost: Cost, io: Io) -> Self {
+        let Cost { multiply_adds: macs, peak_bytes, is_complete: complete, .. } = cost;
+        Self { nodes: model.graph().nodes().len(), macs, peak_bytes, counts_io: io == Io::Counted, complete }
+    }
+
+    /// Each figure's name and value, as the user reads them.
+    pub(super) fn rows(&self) -> [(&'static str, String); 3] {
+        let bound = if self.complete { "" } else { "at least " };
+        let peak = if self.counts_io { "Peak memory" } else { "Peak memory without I/O" };
+        [
+            ("Nodes", grouped(self.nodes)),
+            ("Multiply-adds", format!("{bound}{}", grouped(self.macs))),
+            (peak, format!("{bound}{}", exact_bytes(self.peak_bytes))),
+        ]
+    }
+
+    /// Both sets of figures side by side.
+    pub fn beside(&self, after: &Self) -> Table {
+        let mut table = Table::new("<>>>");
+        table.row(["", "before", "after"]);
+        let numbers = |it: &Self| [it.nodes as f64, it.macs as f64, it.peak_bytes as f64];
+        let changes = numbers(self).into_iter().zip(numbers(after)).map(|(old, new)| change(old, new));
+        for (((name, old), (_, new)), change) in self.rows().into_iter().zip(after.rows()).zip(changes) {
+            table.row([name.into(), old, new, change]);
+        }
+        table
+    }
+}
+
+/// `-89.3%`, `x12.5`, or nothing for no change.
+pub(super) fn change(old: f64, new: f64) -> String {
+    match new / old {
+        _ if old == new || old == 0.0 => String::new(),
+        factor @ 2.0.. => format!("x{factor:.1}"),
+        factor => format!("{:+.1}%", 100.0 * (factor - 1.0)),
+    }
+}
