@@ -66,7 +66,8 @@ pub(super) fn save(proto: &ModelProto, source: &Source, path: &Path) -> io::Resu
 fn save_with_data(proto: &ModelProto, read: &External, path: &Path, data_path: &Path) -> io::Result<()> {
     let referring_to = |data: &Path| {
         let mut proto = proto.clone();
-        let pieces = external::extract(&mut proto, read, &data.file_name().unwrap_or_default().to_string_lossy());
+        let pieces =
+            external::extract(&mut proto, read, &data.file_name().unwrap_or_default().to_string_lossy());
         (proto, pieces)
     };
     let (rest, pieces) = referring_to(data_path);

@@ -15,7 +15,9 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 fn with_samples() -> Folder {
     let folder = Folder::new();
     fs::create_dir(folder.path("models")).unwrap();
-    for path in fs::read_dir("models").unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+    for path in
+        fs::read_dir("models").unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+    {
         fs::copy(&path, folder.path(path.to_str().unwrap())).unwrap();
     }
     folder
@@ -69,7 +71,8 @@ fn the_examples_run() {
 
 /// Runs one of the README's commands, and returns what it printed.
 fn run_line(folder: &Folder, line: &str) -> String {
-    let arguments = ["aidge-rs ", "cargo run --release -- "].iter().find_map(|start| line.strip_prefix(start));
+    let arguments =
+        ["aidge-rs ", "cargo run --release -- "].iter().find_map(|start| line.strip_prefix(start));
     let arguments = arguments.unwrap_or_else(|| panic!("`{line}` is no command of ours"));
     folder.call(arguments.split(" #").next().unwrap(), 0).stdout
 }
@@ -94,10 +97,12 @@ fn the_readme_s_commands_run_and_print_what_it_shows() {
 
 #[test]
 fn every_option_is_in_the_manual() {
-    let pages = fs::read_dir("docs").unwrap().filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
+    let pages =
+        fs::read_dir("docs").unwrap().filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
     let (manual, script) = (pages.collect::<String>(), Folder::new().call("completions bash", 0).stdout);
     let lists = script.lines().filter_map(|line| line.trim().strip_prefix("opts=\"")?.strip_suffix('"'));
-    let options: Vec<_> = lists.flat_map(str::split_whitespace).filter(|word| word.starts_with("--")).collect();
+    let options: Vec<_> =
+        lists.flat_map(str::split_whitespace).filter(|word| word.starts_with("--")).collect();
     assert!(options.contains(&"--memory"));
     options.into_iter().for_each(|option| assert!(manual.contains(option), "{option}"));
 }

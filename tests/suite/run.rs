@@ -76,7 +76,7 @@ fn every_form_of_input_gives_the_same_outputs() {
     for inputs in ["named.npz", "wide.npz", "b=b.npy --input a=a.npy", "a.pb --input b=named.npz"] {
         let printed = folder.call(&format!("run two.onnx -o out.npz --input {inputs}"), 0);
         assert_eq!(output(&folder, "a/b:0"), (vec![2], vec![-0.5f32, -192.0]), "{inputs}");
-        assert_eq!(output(&folder, "same").1, [1u8, 200]);
+        assert_eq!(output::<u8>(&folder, "same").1, [1u8, 200]);
         assert!(printed.stdout.contains("a/b:0: float32 2 [-0.5, -192.0]"), "{}", printed.stdout);
         assert_eq!(printed.stderr.contains("float64 for `a`; converted to float32"), inputs == "wide.npz");
     }

@@ -78,7 +78,9 @@ impl RecipeFile {
     /// If it cannot be read, or is not a valid recipe file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, RecipeError> {
         let path = path.as_ref();
-        let text = read_within(path, RECIPE_BYTES).and_then(|bytes| io::read_to_string(&bytes[..])).map_err(|error| RecipeError(error.to_string()));
+        let text = read_within(path, RECIPE_BYTES)
+            .and_then(|bytes| io::read_to_string(&bytes[..]))
+            .map_err(|error| RecipeError(error.to_string()));
         text.and_then(|text| text.parse())
             .map_err(|error| RecipeError(format!("cannot load {}: {error}", path.display())))
     }

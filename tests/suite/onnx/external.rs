@@ -14,32 +14,15 @@ fn weights() -> Vec<u8> {
     (0..WEIGHT_BYTES / 4).flat_map(|k| (k as f32).to_le_bytes()).collect()
 }
 
-/// `y = x * a + b` as `model/m.onnx`, where `a` and `b` are the same bytes of the file at `location`.
+/// Holds `model/m.onnx`, whose weights are in the file at `location`.
 fn folder_with(location: &str) -> Folder {
-    let weight = |name| {
-        format!(
-            r#"initializer {{
-                name: "{name}" data_type: 1 dims: 1024 data_location: EXTERNAL
-                external_data {{ key: "location" value: {location:?} }}
-                external_data {{ key: "offset" value: "{OFFSET}" }}
-                external_data {{ key: "length" value: "{WEIGHT_BYTES}" }}
-            }}"#
-        )
-    };
-    let model = format!(
-        r#"ir_version: 8 opset_import {{ version: 17 }} graph {{
-            {} {}
-            input {{ name: "x" type {{ tensor_type {{ elem_type: 1 shape {{}} }} }} }}
-            node {{ op_type: "Mul" input: "x" input: "a" output: "product" }}
-            node {{ op_type: "Add" input: "product" input: "b" output: "y" }}
-            output {{ name: "y" }}
-        }}"#,
-        weight("a"),
-        weight("b")
-    );
+    let mut model = parse(include_bytes!("../../fixtures/external.onnx"));
+    for tensor in &mut model.graph.as_mut().unwrap().initializer {
+        tensor.external_data[0].value = location.into();
+    }
     let folder = Folder::new();
     fs::create_dir(folder.path("model")).unwrap();
-    folder.write("model/m.onnx", parse(&model).write_to_bytes().unwrap());
+    folder.write("model/m.onnx", model.write_to_bytes().unwrap());
     for name in ["model/m.onnx.data", "secret"] {
         folder.write(name, [vec![9; OFFSET], weights()].concat());
     }

@@ -5,45 +5,44 @@ mod external;
 use std::fs;
 
 use aidge_rs::Model;
-use onnx_protobuf::{Message, ModelProto};
+use onnx_protobuf::tensor_shape_proto::{Dimension, dimension};
+use onnx_protobuf::{AttributeProto, GraphProto, Message, ModelProto, NodeProto};
 
 use crate::cli::Folder;
 
-const EVERYTHING: &str = include_str!("everything.textproto");
-const IR_3: &str = include_str!("ir3.textproto");
+// The `.textproto` files beside these say what they hold.
+const EVERYTHING: &[u8] = include_bytes!("../../fixtures/everything.onnx");
+const IR_3: &[u8] = include_bytes!("../../fixtures/ir3.onnx");
 
-fn parse(text: &str) -> ModelProto {
-    protobuf::text_format::parse_from_str(text).unwrap()
+fn parse(bytes: &[u8]) -> ModelProto {
+    ModelProto::parse_from_bytes(bytes).unwrap()
 }
 
 fn decode(folder: &Folder, name: &str) -> ModelProto {
-    ModelProto::parse_from_bytes(&fs::read(folder.path(name)).unwrap()).unwrap()
+    parse(&fs::read(folder.path(name)).unwrap())
 }
 
-fn tiled(original: &ModelProto) -> ModelProto {
+fn tiled(original: &[u8]) -> ModelProto {
     let folder = Folder::new();
-    folder.write("in.onnx", original.write_to_bytes().unwrap());
+    folder.write("in.onnx", original);
     folder.call("tile in.onnx --slices 2 --depth 1 -o out.onnx", 0);
     decode(&folder, "out.onnx")
 }
 
 #[test]
 fn a_model_is_saved_as_it_was_loaded() {
-    let samples = ["mobilenet_int8", "upscaler"].map(|name| fs::read(format!("models/{name}.onnx")).unwrap());
-    let written = [EVERYTHING, IR_3].map(|text| parse(text).write_to_bytes().unwrap());
-    for bytes in written.into_iter().chain(samples) {
+    let samples = ["mobilenet_int8", "upscaler", "boosted_trees", "gcn"];
+    let samples = samples.map(|name| fs::read(format!("models/{name}.onnx")).unwrap());
+    for bytes in [EVERYTHING, IR_3].map(Vec::from).into_iter().chain(samples) {
         let saved = Model::from_bytes(bytes.clone()).unwrap().to_bytes();
-        assert_eq!(
-            ModelProto::parse_from_bytes(&saved).unwrap(),
-            ModelProto::parse_from_bytes(&bytes).unwrap()
-        );
+        assert_eq!(parse(&saved), parse(&bytes));
+        assert!(saved == bytes, "the same fields are encoded in another way");
     }
 }
 
 #[test]
 fn a_doc_string_need_not_be_utf_8() {
-    let bytes = parse(EVERYTHING).write_to_bytes().unwrap();
-    let mut bytes = Model::from_bytes(bytes).unwrap().to_bytes();
+    let mut bytes = EVERYTHING.to_vec();
     let place = bytes.windows(6).position(|window| window == b"a node").unwrap();
     bytes[place] = 0xe4;
     assert_eq!(Model::from_bytes(bytes.clone()).unwrap().to_bytes(), bytes);
@@ -52,7 +51,7 @@ fn a_doc_string_need_not_be_utf_8() {
 #[test]
 fn what_a_rewrite_does_not_touch_survives() {
     let mut original = parse(EVERYTHING);
-    let mut result = tiled(&original);
+    let mut result = tiled(EVERYTHING);
     let (old, new) = (original.graph.as_mut().unwrap(), result.graph.as_mut().unwrap());
     assert_eq!(new.node.iter().filter(|node| node.op_type == "Conv").count(), 2);
     old.node.remove(0);
@@ -64,7 +63,7 @@ fn what_a_rewrite_does_not_touch_survives() {
 #[test]
 fn an_old_model_stays_old() {
     let original = parse(IR_3);
-    let result = tiled(&original);
+    let result = tiled(IR_3);
     assert_eq!((result.ir_version, &result.opset_import), (3, &original.opset_import));
     assert_eq!(
         (&result.graph.input, &result.graph.initializer),
@@ -74,29 +73,41 @@ fn an_old_model_stays_old() {
     assert_eq!(slices.map(|node| (node.input.len(), node.attribute.len())).collect::<Vec<_>>(), [(1, 3); 2]);
 }
 
+fn set_input_shape(graph: &mut GraphProto, sizes: &[i64]) {
+    let dim = |&size| Dimension { value: Some(dimension::Value::DimValue(size)), ..Dimension::new() };
+    let kind = graph.input[0].type_.mut_or_insert_default().mut_tensor_type();
+    kind.shape.mut_or_insert_default().dim = sizes.iter().map(dim).collect();
+}
+
+/// Makes `graph` the subgraph of a new one.
+fn nest(graph: &mut GraphProto) {
+    let attribute = vec![AttributeProto { g: Some(std::mem::take(graph)).into(), ..AttributeProto::new() }];
+    graph.node.push(NodeProto { attribute, ..NodeProto::new() });
+}
+
 #[test]
 fn damaged_files_are_refused_and_the_old_output_stays() {
-    let edited = |old: &str, new: &str| {
-        assert!(IR_3.contains(old));
-        parse(&IR_3.replace(old, new)).write_to_bytes().unwrap()
+    let edited = |edit: fn(&mut GraphProto)| {
+        let mut model = parse(IR_3);
+        edit(model.graph.as_mut().unwrap());
+        model.write_to_bytes().unwrap()
     };
-    let whole = parse(IR_3).write_to_bytes().unwrap();
-    let nested =
-        (0..25).fold(String::new(), |inner, _| format!("node {{ attribute {{ g {{ {inner} }} }} }}"));
+    let mut newer = parse(IR_3);
+    newer.opset_import[0].version = 999;
     let cases = [
         (Vec::new(), "the file is empty"),
-        (whole[..whole.len() / 2].into(), "truncated"),
+        (IR_3[..IR_3.len() / 2].into(), "truncated"),
         (b"version https://git-lfs.github.com/spec/v1\n".into(), "git lfs pull"),
         (b"PK\x03\x04".into(), "zip archive"),
         (b"\x1c\0\0\0TFL3".into(), "TensorFlow Lite"),
         (b"\n\n<!DOCTYPE html>".into(), "web page"),
-        (edited("version: 8", "version: 999"), "opset 999"),
-        (edited(r#"input: "x""#, r#"input: "y""#), "cycle through tensor `y`"),
-        (edited(r#"input: "w""#, r#"input: "v""#), "`v`, which nothing defines"),
-        (edited("dims: 2", "dims: 3"), "tensor `w` is damaged"),
-        (edited("dim_value: 4", "dim_value: 2000000000000"), "limit"),
-        (edited("dim { dim_value: 4 }", &"dim { dim_value: 1 }".repeat(31)), "limit"),
-        (edited(r#"name: "old""#, &nested), "limit of 24"),
+        (newer.write_to_bytes().unwrap(), "opset 999"),
+        (edited(|graph| graph.node[0].input[0] = "y".into()), "cycle through tensor `y`"),
+        (edited(|graph| graph.node[0].input[1] = "v".into()), "`v`, which nothing defines"),
+        (edited(|graph| graph.initializer[0].dims[2] = 3), "tensor `w` is damaged"),
+        (edited(|graph| set_input_shape(graph, &[1, 1, 1 << 41])), "limit"),
+        (edited(|graph| set_input_shape(graph, &[1; 33])), "limit"),
+        (edited(|graph| (0..25).for_each(|_| nest(graph))), "limit of 24"),
     ];
     let folder = Folder::new();
     folder.write("out.onnx", "earlier");
