@@ -12,6 +12,10 @@ use crate::export::{self, CProgram, ExportError, Port, Target, Weights};
 use crate::graph::Graph;
 use crate::recipes::Budget;
 use crate::report::{Table, counted, exact_bytes, rounded_bytes};
+use crate::tensor::DType;
+
+/// Weights that take gcc about ten seconds in one file.
+const SLOW_UNIT_BYTES: usize = 8 << 20;
 
 /// Write a model as plain C, with static memory and no dependency but libm
 #[derive(Args)]
@@ -96,9 +100,7 @@ impl Export {
         let files = program.write(&self.output)?;
         drop(progress);
 
-        if options.channels_last && !program.inputs().iter().any(|input| input.channels_last) {
-            console.warn("--layout nhwc changes nothing: no input is an image with its channels second");
-        }
+        advise(console, &options, &program);
         let summary = Summary::new(&program, self.output, files);
         console.result(&summary, &summary)
     }
@@ -120,6 +122,20 @@ impl Export {
             int8_io: self.io.is_some(),
             channels_last: self.layout.is_some(),
         })
+    }
+}
+
+/// Tells of options that did less than was asked, and of a slow build ahead.
+fn advise(console: &Console, options: &export::Options, program: &CProgram) {
+    if options.channels_last && !program.inputs().iter().any(|input| input.channels_last) {
+        console.warn("--layout nhwc changes nothing: no input is an image with its channels second");
+    }
+    let ports = program.inputs().iter().chain(program.outputs());
+    for Port { name, .. } in ports.filter(|port| options.int8_io && port.dtype == DType::F32) {
+        console.warn(format!("`{name}` stays float32, since the model computes with it in floats"));
+    }
+    if options.weights == Weights::C && program.weight_bytes() / options.units > SLOW_UNIT_BYTES {
+        console.hint("this many weights compile slowly; --weights elf or more --units make the build quick");
     }
 }
 

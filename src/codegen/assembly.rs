@@ -12,6 +12,13 @@ use crate::tensor::Tensor;
 /// As in `c/runtime.h`.
 const LAYER_BITS: u32 = 22;
 
+/// Each block of weights takes a few words of stack, and more units than this speed up no build.
+const MOST_UNITS: usize = 128;
+
+/// Weights are cut until each unit could get this many arrays, unless those would be smaller than a few pages.
+const ARRAYS_PER_UNIT: usize = 4;
+const SMALLEST_CUT_BYTES: usize = 16 << 10;
+
 /// Why a graph has no C.
 #[derive(Debug)]
 pub(crate) enum Refusal {
@@ -78,7 +85,7 @@ pub(super) struct Assembly {
 
 impl Assembly {
     pub fn new(units: usize) -> Self {
-        Self { units: units.max(1), ..Self::default() }
+        Self { units: units.clamp(1, MOST_UNITS), ..Self::default() }
     }
 
     /// Adds the kernels, layers and constants of `program`, which was lowered from `graph`.
@@ -100,8 +107,16 @@ impl Assembly {
         if end >= FIRST_CONSTANT {
             return Err(Refusal::TooLarge);
         }
-        let mut emitter =
-            Emitter { assembly: self, graph, program, routine, node: "", prepared: HashMap::new() };
+        let weight_bytes = program.constants.iter().map(|tensor| tensor.bytes().len()).sum();
+        let mut emitter = Emitter {
+            assembly: self,
+            graph,
+            program,
+            weight_bytes,
+            routine,
+            node: "",
+            prepared: HashMap::new(),
+        };
         for step in &program.steps {
             emitter.step(step).map_err(|why| Refusal::Node(step.node, why))?;
         }
@@ -134,6 +149,8 @@ pub(super) struct Emitter<'a> {
     assembly: &'a mut Assembly,
     graph: &'a Graph,
     program: &'a Program,
+    /// Of all the program's constants.
+    weight_bytes: usize,
     routine: Routine,
     /// The label of the current step's node.
     node: &'a str,
@@ -181,6 +198,17 @@ impl<'a> Emitter<'a> {
             Place::Arena(_) | Place::Heap(_) => Address(0),
         };
         Address(start.0 + self.program.offset(operand))
+    }
+
+    /// The address of the element at `index`.
+    pub fn element(&mut self, operand: &Operand, index: usize) -> Address {
+        Address(self.address(operand).0 + operand.dtype.bytes_for(index))
+    }
+
+    /// How many arrays to store `weights` in, for the units to be even.
+    pub fn arrays_for(&self, weights: &Operand) -> usize {
+        let largest = SMALLEST_CUT_BYTES.max(self.weight_bytes / (ARRAYS_PER_UNIT * self.units()));
+        if self.units() == 1 { 1 } else { weights.bytes().div_ceil(largest).max(1) }
     }
 
     /// The constant of which `operand` is the whole.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::interface::Parameter;
 use super::syntax::{braces, comment, float};
-use super::{ARENA_ALIGNMENT, Sources};
+use super::{ARENA_ALIGNMENT, Quantization, Sources};
 
 impl Sources {
     pub(super) fn write_header(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -68,7 +68,7 @@ fn write_macros(
     if !port.shape.is_empty() {
         writeln!(out, "#define {prefix}_SHAPE {}", braces(&port.shape))?;
     }
-    if let Some((scale, zero_point)) = port.quantization {
+    if let Some(Quantization { scale, zero_point }) = port.quantization {
         writeln!(out, "#define {prefix}_SCALE {}", float(scale))?;
         writeln!(out, "#define {prefix}_ZERO_POINT ({zero_point})")?;
     }

@@ -29,8 +29,26 @@ pub struct Port {
     pub has_rows: bool,
     /// Whether its channels come last, and not second as in the model.
     pub channels_last: bool,
-    /// The scale and the zero point, if its 8-bit elements `q` stand for `scale * (q - zero_point)`.
-    pub quantization: Option<(f32, i32)>,
+    /// What its elements stand for, if they are quantised.
+    pub quantization: Option<Quantization>,
+}
+
+/// An 8-bit element `q` of a [`Port`] stands for `scale * (q - zero_point)`.
+///
+/// ```
+/// # let model = aidge_rs::Model::load("models/mobilenet_int8.onnx")?;
+/// let mut options = aidge_rs::export::Options::default();
+/// options.int8_io = true;
+/// let program = aidge_rs::export::export(&model, &options)?;
+/// assert!(program.inputs()[0].quantization.is_some_and(|input| input.scale > 0.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Quantization {
+    /// The distance between neighbouring values.
+    pub scale: f32,
+    /// The element that stands for zero.
+    pub zero_point: i32,
 }
 
 fn as_text<S: serde::Serializer>(dtype: &DType, serializer: S) -> Result<S::Ok, S::Error> {
@@ -58,7 +76,8 @@ impl fmt::Display for Port {
         let notes = [
             self.has_rows.then(|| "for each row of a batch".into()),
             self.channels_last.then(|| "channels last".into()),
-            self.quantization.map(|(scale, zero_point)| format!("scale {scale:?}, zero point {zero_point}")),
+            self.quantization
+                .map(|coding| format!("scale {:?}, zero point {}", coding.scale, coding.zero_point)),
         ];
         notes.iter().flatten().try_for_each(|note: &String| write!(f, ", {note}"))
     }

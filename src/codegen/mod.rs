@@ -25,7 +25,7 @@ use assembly::{Assembly, Routine};
 pub use elf::{Target, UnknownTarget, Weights};
 use ensemble::Ensemble;
 pub(crate) use interface::Interface;
-pub use interface::Port;
+pub use interface::{Port, Quantization};
 use runner::Function;
 pub(crate) use self_test::SelfTest;
 

@@ -1,6 +1,6 @@
 //! Batches of a tree ensemble run in blocks of rows, which pass through each group of trees while it is in the cache.
 
-use super::budget::Lowered;
+use super::lowered::Lowered;
 use super::{ExportError, Options, ports};
 use crate::codegen::Interface;
 use crate::lower::program::Program;

@@ -3,10 +3,8 @@
 //! `fit` bounds the peak memory of a graph. The arena can be above that, by gaps between tensors, or below it,
 //! where slices and joins need no copy. So the arena is measured, and the bound on the peak follows it.
 
-use super::{ExportError, Options, layout};
-use crate::codegen::{ARENA_ALIGNMENT, arena_bytes};
-use crate::graph::{Folding, Graph};
-use crate::lower::{self, program::Program};
+use super::lowered::Lowered;
+use super::{ExportError, Options};
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
 use crate::recipes::{Budget, Fit};
@@ -14,30 +12,6 @@ use crate::rewrite::{Pipeline, RewriteError};
 
 /// How many bounds to try before going to the least memory at once.
 const ATTEMPTS: usize = 6;
-
-/// A graph with fixed shapes, and its program.
-pub(super) struct Lowered {
-    pub graph: Graph,
-    pub program: Program,
-}
-
-impl Lowered {
-    /// The inputs called `images` get their channels last.
-    pub fn new(model: &Model, images: &[String]) -> Result<Self, ExportError> {
-        let transposed =
-            (!images.is_empty()).then(|| layout::with_channels_last(model.graph(), images)).transpose()?;
-        let graph = transposed.as_ref().unwrap_or(model.graph());
-        let graph = graph.with_input_facts(&graph.input_facts_with(|_| 1), Folding::All)?;
-        let layout = lower::Options { alignment: ARENA_ALIGNMENT, ..lower::Options::default() };
-        let program = lower::lower(&graph, &layout)
-            .map_err(|lower::Unsupported { node, op, why }| ExportError::Unsupported { node, op, why })?;
-        Ok(Self { graph, program })
-    }
-
-    fn arena(&self) -> usize {
-        arena_bytes(&self.program)
-    }
-}
 
 /// `None` if `whole`, which is `model` lowered, needs no tiling. `buffers` is the size of its inputs and outputs.
 pub(super) fn fit(
@@ -73,10 +47,12 @@ pub(super) fn fit(
         bound = (peak as f64 * share) as usize;
     }
     let least = smallest()?;
-    match least.as_ref().unwrap_or(whole).arena() {
-        arena if arena <= room => Ok(least),
-        arena => Err(ExportError::OverBudget { budget, least: arena + buffers, buffers }),
+    let best = least.as_ref().unwrap_or(whole);
+    if best.arena() <= room {
+        return Ok(least);
     }
+    let node = best.fullest_node().map(String::from);
+    Err(ExportError::OverBudget { budget, least: best.arena() + buffers, buffers, node })
 }
 
 /// The caller's buffers are there all the time, so they are no part of the peak that tiling lowers.

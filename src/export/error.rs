@@ -22,8 +22,8 @@ use crate::rewrite::RewriteError;
 pub enum ExportError {
     #[error("cannot export node `{node}` ({op}): {why}")]
     Unsupported { node: String, op: String, why: String },
-    #[error("the C needs at least {least} bytes of RAM, and the budget is {budget}{}", share_of(*buffers))]
-    OverBudget { budget: usize, least: usize, buffers: usize },
+    #[error("the C needs at least {least} bytes of RAM, and the budget is {budget}{}", causes(*buffers, node))]
+    OverBudget { budget: usize, least: usize, buffers: usize, node: Option<String> },
     #[error("`{tensor}` is {fact}, but the C needs all sizes other than the batch to be fixed")]
     OpenShape { tensor: String, fact: String },
     #[error("`{tensor}` is {dtype}, which the C cannot take or give")]
@@ -50,6 +50,8 @@ pub enum ExportError {
     Graph(#[from] GraphError),
 }
 
-fn share_of(buffers: usize) -> String {
-    if buffers == 0 { String::new() } else { format!("; the inputs and outputs take {buffers} of them") }
+fn causes(buffers: usize, node: &Option<String>) -> String {
+    let buffers = (buffers > 0).then(|| format!("; the inputs and outputs take {buffers} of them"));
+    let node = node.as_ref().map(|node| format!("; the arena is fullest at node `{node}`"));
+    buffers.into_iter().chain(node).collect()
 }

@@ -2,20 +2,20 @@
 
 use std::collections::HashMap;
 
-use super::ExportError;
+use super::{ExportError, Quantization};
 use crate::graph::{Graph, Node, NodeId, ValueId};
 use crate::ops::Op;
 use crate::tensor::{DType, Fact};
 
-/// An 8-bit type, its scale and its zero point.
-type Coding = (DType, f32, i32);
+/// An 8-bit type, and what its elements stand for.
+type Coding = (DType, Quantization);
 
-/// Returns the scale and the zero point of each 8-bit input and output, by name. With `drop_outer`, those that
+/// Returns the quantisation of each 8-bit input and output, by name. With `drop_outer`, those that
 /// are only quantised or dequantised at the model's edge become 8-bit first.
 pub(super) fn convert(
     graph: &mut Graph,
     drop_outer: bool,
-) -> Result<HashMap<String, (f32, i32)>, ExportError> {
+) -> Result<HashMap<String, Quantization>, ExportError> {
     let (mut found, mut dropped, mut retyped) = (HashMap::new(), Vec::new(), HashMap::new());
     let inputs = graph.inputs().iter().map(|&input| (input, first_readers(graph, input), true));
     let outputs = graph.outputs().iter().map(|&output| (output, last_writer(graph, output), false));
@@ -26,7 +26,7 @@ pub(super) fn convert(
         if others.iter().any(|other| other != first) || !(is_8_bit || drop_outer) {
             continue;
         }
-        found.insert(graph[value].name().to_owned(), (first.1, first.2));
+        found.insert(graph[value].name().to_owned(), first.1);
         if !is_8_bit {
             dropped.extend(nodes);
             retyped.extend(is_input.then_some((value, first.0)));
@@ -88,9 +88,6 @@ fn coding(graph: &Graph, node: NodeId) -> Option<Coding> {
     let scalar = |value: ValueId| graph[value].constant()?.to_scalar();
     let (scale, zero_point) = (scalar(node.input(1)?)?, node.input(2).map_or(Some(0.0), scalar)?);
     let dtype = graph[quantized].fact().dtype();
-    (dtype.is_8_bit() && graph[real].fact().dtype() == DType::F32).then_some((
-        dtype,
-        scale as f32,
-        zero_point as i32,
-    ))
+    let quantization = Quantization { scale: scale as f32, zero_point: zero_point as i32 };
+    (dtype.is_8_bit() && graph[real].fact().dtype() == DType::F32).then_some((dtype, quantization))
 }

@@ -13,12 +13,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batch;
 mod blocks;
 mod budget;
 mod error;
 mod int8_io;
 mod labels;
 mod layout;
+mod lowered;
 mod ports;
 mod rebuild;
 mod trial;
@@ -26,14 +28,14 @@ mod trial;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use crate::codegen::{Port, Target, UnknownTarget, Weights};
+pub use crate::codegen::{Port, Quantization, Target, UnknownTarget, Weights};
 pub use error::ExportError;
 
-use crate::codegen::{Refusal, Sources, Tables};
+use crate::codegen::Sources;
 use crate::memory::Io;
 use crate::onnx::Model;
 use crate::recipes::{self, Budget};
-use budget::Lowered;
+use lowered::Lowered;
 
 /// How to [`export`]. See the [module](self) for an example.
 #[derive(Clone, Debug)]
@@ -94,7 +96,7 @@ pub fn export(model: &Model, options: &Options) -> Result<CProgram, ExportError>
     let interface =
         ports::interface(&whole.graph, batched.graph(), &quantizations, &images, &options.name, labels)?;
     if interface.has_batch() {
-        trial::check_rows(batched.graph(), trial::tolerance(&whole.program))?;
+        batch::check_rows(batched.graph(), trial::tolerance(&whole.program))?;
     }
     let fitted = budget::fit(&model, &whole, &images, interface.buffer_bytes(), options)?;
     if let Some(fitted) = &fitted {
@@ -106,23 +108,6 @@ pub fn export(model: &Model, options: &Options) -> Result<CProgram, ExportError>
     }
     let self_test = trial::self_test(&whole, fitted.as_ref(), &interface)?;
     Ok(CProgram(Sources::new(interface, tables, self_test, options.weights)))
-}
-
-impl Lowered {
-    fn tables(&self, units: usize) -> Result<Tables, ExportError> {
-        Tables::new(&self.graph, &self.program, units).map_err(|refusal| self.error(refusal))
-    }
-
-    fn error(&self, refusal: Refusal) -> ExportError {
-        match refusal {
-            Refusal::Node(node, why) => {
-                let named = node.map(|node| (self.graph.label(node), self.graph[node].op().name()));
-                let (node, op) = named.unwrap_or(("output", "Identity"));
-                ExportError::Unsupported { node: node.into(), op: op.into(), why }
-            }
-            Refusal::TooLarge => ExportError::TooLarge,
-        }
-    }
 }
 
 impl CProgram {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{ExportError, Port};
+use super::{ExportError, Port, Quantization};
 use crate::codegen::Interface;
 use crate::graph::{Graph, ValueId};
 use crate::tensor::{Dim, Fact};
@@ -38,7 +38,7 @@ pub(super) fn close_batch(graph: &mut Graph, rows: usize) -> Result<(), ExportEr
 pub(super) fn interface(
     graph: &Graph,
     batched: &Graph,
-    quantizations: &HashMap<String, (f32, i32)>,
+    quantizations: &HashMap<String, Quantization>,
     images: &[String],
     name: &str,
     labels: Vec<String>,

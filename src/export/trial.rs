@@ -1,10 +1,9 @@
-//! Runs of the interpreter that an export needs: the self-test's results, and the proof that a batch is one.
+//! Runs of the interpreter on random inputs, which give the self-test its results.
 
 use super::ExportError;
-use super::budget::Lowered;
-use super::ports::has_rows;
+use super::lowered::Lowered;
 use crate::codegen::{Interface, SelfTest};
-use crate::graph::{Folding, Graph, ValueId};
+use crate::graph::Graph;
 use crate::lower::program::Program;
 use crate::lower::step::{Conversion, Kind};
 use crate::tensor::Tensor;
@@ -31,18 +30,18 @@ pub(super) fn tolerance(program: &Program) -> f64 {
     }
 }
 
-fn random_inputs(graph: &Graph) -> Vec<Tensor> {
+pub(super) fn random_inputs(graph: &Graph) -> Vec<Tensor> {
     let mut sampler = Sampler::new(graph, 0);
     graph.inputs().iter().map(|&input| sampler.draw(input, None).unwrap_or_default()).collect()
 }
 
-fn run(graph: &Graph, inputs: Vec<Tensor>) -> Result<Vec<Tensor>, crate::RunError> {
+pub(super) fn run(graph: &Graph, inputs: Vec<Tensor>) -> Result<Vec<Tensor>, crate::RunError> {
     let inputs = Vec::from_iter(graph.inputs().iter().map(|input| graph[input].name()).zip(inputs));
     Ok(graph.run(&inputs)?.into_iter().map(|(_, output)| output).collect())
 }
 
 /// A tensor of `shape` with the elements of `source` from `first` on, over and over.
-fn cycled(source: &Tensor, first: usize, shape: Vec<usize>) -> Tensor {
+pub(super) fn cycled(source: &Tensor, first: usize, shape: Vec<usize>) -> Tensor {
     let (dtype, len) = (source.dtype(), shape.iter().product());
     let bytes = source.bytes()[dtype.bytes_for(first)..].iter().copied().cycle().take(dtype.bytes_for(len));
     Tensor::from_bytes(dtype, shape, bytes.collect()).unwrap_or_default()
@@ -60,34 +59,4 @@ pub(super) fn self_test(
     let source = fitted.filter(|_| whole.program.arena_bytes > LARGEST_UNTILED).unwrap_or(whole);
     let outputs = run(&source.graph, inputs.collect())?;
     Ok(SelfTest { patterns, outputs, tolerance: tolerance(&whole.program) })
-}
-
-/// Fails unless two rows together give what each gives alone. The nodes of a graph network do not, for example.
-pub(super) fn check_rows(graph: &Graph, tolerance: f64) -> Result<(), ExportError> {
-    let failed =
-        |error: &dyn std::fmt::Display| ExportError::NoBatch { why: format!("with two rows, {error}") };
-    let pair = graph
-        .with_input_facts(&graph.input_facts_with(|_| 2), Folding::Small)
-        .map_err(|error| failed(&error))?;
-    let inputs = random_inputs(&pair);
-    let row = |row: usize| {
-        let part = |(input, tensor): (&ValueId, &Tensor)| match has_rows(graph[input].fact()) {
-            true => cycled(tensor, row * tensor.len() / 2, [&[1], &tensor.shape()[1..]].concat()),
-            false => tensor.clone(),
-        };
-        run(graph, graph.inputs().iter().zip(&inputs).map(part).collect()).map_err(|error| failed(&error))
-    };
-    let (first, second) = (row(0)?, row(1)?);
-    let together = run(&pair, inputs.clone()).map_err(|error| failed(&error))?;
-    for (port, output) in graph.outputs().iter().enumerate() {
-        let [first, second, together] =
-            [&first, &second, &together].map(|all| all[port].to_f64s().unwrap_or_default());
-        let range =
-            together.iter().map(|value| value.abs()).filter(|value| value.is_finite()).fold(1e-3, f64::max);
-        let differs = |(a, b): (&f64, &f64)| (a - b).abs() > tolerance * range;
-        if together.len() != 2 * first.len() || first.iter().chain(&second).zip(&together).any(differs) {
-            return Err(ExportError::NoBatch { why: format!("`{}` mixes the rows", graph[output].name()) });
-        }
-    }
-    Ok(())
 }

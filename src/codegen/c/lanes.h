@@ -36,4 +36,4 @@ struct lanes {
     }
 
 /* Whether `a` beats `b`, where NaN is the largest number. */
-static inline int is_above(float a, float b) { return a > b || (a != a && b == b); }
+static inline bool is_above(float a, float b) { return a > b || (a != a && b == b); }

@@ -4,7 +4,8 @@
 
 struct matmul {
     struct walk batch;
-    int32_t rows, depth, columns, is_right_transposed;
+    int32_t rows, depth, columns;
+    bool is_right_transposed;
 };
 
 /* Where the right matrix is no panel as it lies, this many of its rows are copied into one at a time. */
@@ -14,7 +15,7 @@ static void multiply_tile(const struct matmul *m, struct tile *tile, size_t coun
                           const float *right, size_t column) {
     const size_t depth = m->depth, columns = m->columns;
     const size_t down = m->is_right_transposed ? 1 : columns, across = m->is_right_transposed ? depth : 1;
-    const int is_panel = across == 1 && width == PANEL;
+    const bool is_panel = across == 1 && width == PANEL;
     const size_t run = is_panel ? depth : MATMUL_CHUNK;
     float chunk[MATMUL_CHUNK * PANEL] = {0};
     for (size_t k = 0; k < depth; k += run) {

@@ -3,7 +3,8 @@
 #include "functions.h"
 
 struct normalize {
-    int32_t batch, pixels, groups, channels, is_centered;
+    int32_t batch, pixels, groups, channels;
+    bool is_centered;
     float epsilon;
 };
 

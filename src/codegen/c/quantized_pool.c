@@ -4,7 +4,7 @@
 
 struct quantized_pool {
     struct pool pool;
-    int is_average;
+    bool is_average;
     struct decoder input;
     float scale_ratio;
     struct encoder output;

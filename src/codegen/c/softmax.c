@@ -3,7 +3,7 @@
 
 struct softmax {
     struct lanes lanes;
-    int is_logarithm;
+    bool is_logarithm;
 };
 
 static int softmax(const struct softmax *layer, const struct region *memory, const address *operands) {

@@ -4,11 +4,12 @@
 
 struct top_k {
     struct lanes lanes;
-    int32_t count, wants_largest;
+    int32_t count;
+    bool wants_largest;
 };
 
 /* Whether element `a` comes before element `b`. Among equal ones, the earlier does. */
-static int outranks(const struct top_k *layer, const float *input, size_t a, size_t b) {
+static bool outranks(const struct top_k *layer, const float *input, size_t a, size_t b) {
     if (is_above(input[a], input[b])) return layer->wants_largest;
     if (is_above(input[b], input[a])) return !layer->wants_largest;
     return a < b;
@@ -24,7 +25,7 @@ static int top_k(const struct top_k *layer, const struct region *memory, const a
         for (size_t rank = 0, previous = none; rank < count; rank++) {
             size_t best = none;
             FOR_EACH_IN_LANE(lanes) {
-                const int is_left = previous == none || outranks(layer, input, previous, i);
+                const bool is_left = previous == none || outranks(layer, input, previous, i);
                 if (is_left && (best == none || outranks(layer, input, i, best))) best = i;
             }
             const size_t target = (block * count + rank) * inner + lane % inner;

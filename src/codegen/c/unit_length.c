@@ -3,7 +3,7 @@
 
 struct unit_length {
     struct lanes lanes;
-    int is_euclidean;
+    bool is_euclidean;
 };
 
 static int unit_length(const struct unit_length *layer, const struct region *memory, const address *operands) {

@@ -44,7 +44,7 @@ static inline int32_t tap_source(const struct window_axis *axis, int32_t output,
     return output * axis->stride + tap * axis->dilation - axis->pad;
 }
 
-static inline int is_inside(const struct window_axis *axis, int32_t source) {
+static inline bool is_inside(const struct window_axis *axis, int32_t source) {
     return (uint32_t)source < (uint32_t)axis->input;
 }
 
@@ -67,7 +67,7 @@ static inline ptrdiff_t row_offset(const struct window *w, int32_t image, int32_
 }
 
 /* Whether a row of taps reads one unbroken run of elements wherever it meets no padding. */
-static inline int has_dense_rows(const struct window *w) {
+static inline bool has_dense_rows(const struct window *w) {
     return w->in_pitch == w->group_inputs && w->width.dilation == 1;
 }
 
@@ -96,7 +96,7 @@ INLINED struct patch patch_at(const struct window *w, const struct position *p) 
     };
 }
 
-static inline int is_square(const struct patch *patch, int32_t size) {
+static inline bool is_square(const struct patch *patch, int32_t size) {
     return patch->depth == 1 && patch->height == size && patch->width == size;
 }
 

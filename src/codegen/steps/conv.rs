@@ -1,6 +1,7 @@
 //! Float convolutions and matrix products.
 
 use super::elementwise::{accumulate, activate};
+use super::share::Share;
 use super::walk::Loops;
 use super::window::{by_tap, is_channelwise, window};
 use crate::codegen::assembly::{Emitted, Emitter, Kernel};
@@ -24,57 +25,65 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, convolution: &Convolu
         Activation::Clamp { min, max } => (*min, *max, None),
         other => (f32::NEG_INFINITY, f32::INFINITY, Some(other)),
     };
-    let mut operands = vec![emitter.address(output), emitter.address(image)];
-    operands.push(
-        residual(ResidualOrder::BeforeActivation).map_or(Address::NOWHERE, |term| emitter.address(term)),
-    );
-    let (file, [weights, bias, zeros]) =
-        match emitter.whole_constant(weights).and(emitter.whole_constant(bias)) {
-            Some(_) => packed(emitter, convolution, weights, bias),
-            None if convolution.transposed => {
-                return Err("the C needs its weights and bias to be constant".into());
-            }
-            None => {
-                operands.extend([weights, bias].map(|operand| emitter.address(operand)));
-                ("direct_conv.c", [Address::NOWHERE; 3])
-            }
+    let is_constant = emitter.whole_constant(weights).and(emitter.whole_constant(bias)).is_some();
+    if convolution.transposed && !is_constant {
+        return Err("the C needs its weights and bias to be constant".into());
+    }
+    let shares = if is_constant && !convolution.transposed { emitter.arrays_for(weights) } else { 1 };
+    for share in Share::split(&convolution.geometry, shares) {
+        let (first, term) = (share.channels.start, residual(ResidualOrder::BeforeActivation));
+        let term = term.map_or(Address::NOWHERE, |term| emitter.element(term, first));
+        let mut operands = vec![emitter.element(output, first), emitter.address(image), term];
+        let (file, [weights, bias, zeros]) = if is_constant {
+            packed(emitter, &share, convolution.transposed, [weights, bias])
+        } else {
+            operands.extend([weights, bias].map(|operand| emitter.address(operand)));
+            ("direct_conv.c", [Address::NOWHERE; 3])
         };
-    let layer = record! {
-        window: window(&convolution.geometry),
-        weights: weights,
-        bias: bias,
-        zeros: zeros,
-        low: float(low),
-        high: float(high),
-    };
-    emitter.call(Kernel::of(file, "filter"), layer, &operands);
-    later.inspect(|activation| activate(emitter, output, output, activation));
-    residual(ResidualOrder::AfterActivation).inspect(|term| accumulate(emitter, output, term));
+        let layer = record! {
+            window: window(&share.geometry),
+            weights: weights,
+            bias: bias,
+            zeros: zeros,
+            low: float(low),
+            high: float(high),
+        };
+        emitter.call(Kernel::of(file, "filter"), layer, &operands);
+    }
+    if let Some(activation) = later {
+        activate(emitter, output, output, activation);
+    }
+    if let Some(term) = residual(ResidualOrder::AfterActivation) {
+        accumulate(emitter, output, term);
+    }
     Ok(())
 }
 
 /// The kernel's file, and its weights, bias and row of zeros.
 fn packed(
     emitter: &mut Emitter,
-    convolution: &Convolution,
-    weights: &Operand,
-    bias: &Operand,
+    share: &Share,
+    transposed: bool,
+    [weights, bias]: [&Operand; 2],
 ) -> (&'static str, [Address; 3]) {
-    let (g, transposed) = (&convolution.geometry, convolution.transposed);
-    let floats = |tensor: &Tensor| tensor.values::<f32>().unwrap_or_default().into_owned();
+    let (g, channels) = (&share.geometry, &share.channels);
     if is_channelwise(g) && !transposed {
-        let pack = |tensor: &Tensor| Tensor::vector(by_tap(&floats(tensor), g.taps()));
+        let pack = |tensor: &Tensor| Tensor::vector(by_tap::<f32>(&share.part_of(tensor), g.taps()));
         let weights = emitter.prepare(weights, format!("by {} taps", g.taps()), &pack);
         return ("depthwise.c", [weights, emitter.address(bias), Address::NOWHERE]);
     }
-    let form = format!("panels {:?}", (g.groups, g.out_channels, g.taps(), transposed));
-    let weights = emitter.prepare(weights, form, &|tensor| padded(panels(&floats(tensor), g, transposed), g));
-    let bias =
-        emitter.prepare(bias, format!("padded {}", g.group_outputs()), &|tensor| padded(floats(tensor), g));
-    let run = if g.is_pointwise() && !transposed { 0 } else { g.axes[2].kernel * g.group_inputs() };
-    // Rounded up, so that layers share them.
-    let zeros =
-        emitter.constant(Tensor::vector(vec![0f32; if run == 0 { 0 } else { run.next_power_of_two() }]));
+    let form = format!("panels {:?}", (g.groups, channels, g.group_inputs(), g.taps(), transposed));
+    let weights =
+        emitter.prepare(weights, form, &|tensor| padded(panels(&share.part_of(tensor), g, transposed), g));
+    let form = format!("padded {:?}", (g.groups, channels));
+    let bias = emitter.prepare(bias, form, &|tensor| padded(share.part_of(tensor), g));
+    let zeros = if g.is_pointwise() && !transposed {
+        Address::NOWHERE
+    } else {
+        // Rounded up, so that layers share them.
+        emitter
+            .constant(Tensor::vector(vec![0f32; (g.axes[2].kernel * g.group_inputs()).next_power_of_two()]))
+    };
     (if transposed { "conv_transpose.c" } else { "conv.c" }, [weights, bias, zeros])
 }
 
@@ -111,7 +120,7 @@ pub(super) fn multiply(emitter: &mut Emitter, step: &Step, product: &Product) {
         rows: rows,
         depth: depth,
         columns: columns,
-        is_right_transposed: u8::from(transpose_b),
+        is_right_transposed: transpose_b,
     };
     emitter.call_on(Kernel::of("matmul.c", "matmul"), layer, step);
 }

@@ -13,14 +13,14 @@ use crate::ops::Unary;
 use crate::tensor::{Broadcast, DType, Tensor};
 
 /// Where the first element that the loops visit is, and its type.
-pub(super) type Start = (Address, DType);
+type Start = (Address, DType);
 
-pub(super) fn start(emitter: &mut Emitter, operand: &Operand, element: usize) -> Start {
-    (Address(emitter.address(operand).0 + operand.dtype.bytes_for(element)), operand.dtype)
+fn start(emitter: &mut Emitter, operand: &Operand, element: usize) -> Start {
+    (emitter.element(operand, element), operand.dtype)
 }
 
 /// Emits `formula` over `operands`: the output, then the inputs. An input that the loops lack is a table.
-pub(super) fn map(emitter: &mut Emitter, formula: Formula, loops: Loops, operands: &[Start]) {
+fn map(emitter: &mut Emitter, formula: Formula, loops: Loops, operands: &[Start]) {
     let loops = loops.with_long_rows();
     let type_of = |operand: usize| c_type(operands[operand].1).unwrap_or_default();
     let element = |operand: usize| {
@@ -42,7 +42,8 @@ pub(super) fn map(emitter: &mut Emitter, formula: Formula, loops: Loops, operand
     let kernel =
         Kernel { name: format!("map_{}", formula.name), layer: "map", file: formula.header, instance };
     let parameters = if formula.parameters.is_empty() { &[0.0] } else { &formula.parameters[..] };
-    let layer = record! { walk: loops.initialiser(emitter), parameters: braces(parameters.iter().copied().map(float)) };
+    let parameters = braces(parameters.iter().copied().map(float));
+    let layer = record! { walk: loops.initialiser(emitter), parameters: parameters };
     emitter.call(kernel, layer, &Vec::from_iter(operands.iter().map(|operand| operand.0)));
 }
 
@@ -57,9 +58,9 @@ pub(super) fn activate(emitter: &mut Emitter, output: &Operand, input: &Operand,
     let mut loops = Loops::flat(output.len, 2);
     if let Activation::PRelu(slopes) = activation {
         operands.push((emitter.constant(Tensor::vector(&slopes[..])), DType::F32));
-        let pitch = slopes.len() as isize;
-        let pixels = Axis { len: output.len / slopes.len(), strides: vec![pitch, pitch, 0] };
-        loops = Loops(vec![pixels, Axis { len: slopes.len(), strides: vec![1; 3] }]);
+        let channels = slopes.len();
+        let pixels = Axis::new(output.len / channels, [channels, channels, 0]);
+        loops = Loops(vec![pixels, Axis::new(channels, [1; 3])]);
     }
     map(emitter, Formula::of_activation(activation), loops, &operands);
 }

@@ -1,11 +1,10 @@
 //! Element-wise functions as C expressions in the inputs `a`, `b` and `c` and the parameters `p`.
 
 use crate::lower::epilogue::{Activation, Quantization};
-use crate::lower::step::Arithmetic;
-use crate::ops::Unary;
+use crate::lower::step::{Arithmetic, Fallback};
+use crate::ops::{Binary, Op, Unary, Variadic};
 use crate::tensor::DType;
 
-#[derive(Clone)]
 pub(super) struct Formula {
     pub name: String,
     pub expression: String,
@@ -114,6 +113,25 @@ impl Formula {
         Self { header: "integers.h", ..cast(&format!("to_integer(a, {limits})")) }
     }
 
+    /// For a node whose first input has the type `from`, and whose result has the type `to`.
+    pub fn of_fallback(fallback: &Fallback, from: DType, to: DType) -> Option<Self> {
+        let has = |port| fallback.inputs.get(port).is_some_and(Option::is_some);
+        let expression = match fallback.op {
+            Op::Cast { .. } => return Some(Self::of_cast(from, to)),
+            Op::Unary(function) if to == DType::Bool => return Some(Self::of_unary(function)),
+            Op::Clip => match (has(1), has(2)) {
+                (true, true) => "(a < b ? b : a) > c ? c : a < b ? b : a",
+                (true, false) => "a < b ? b : a",
+                (false, true) => "a > b ? b : a",
+                (false, false) => "a",
+            },
+            Op::Binary(Binary::Mod { fmod: true }) if from == DType::F32 => "fmodf(a, b)",
+            _ if from.is_float() || from == DType::U64 || has(2) => return None,
+            ref op => integer_expression(op, has(1))?,
+        };
+        Some(Self { header: "integers.h", ..Self::new(fallback.op.name(), expression, &[]) })
+    }
+
     /// The float that the 8-bit input `name` stands for; its parameters start at `first`.
     pub fn dequantized(name: &str, quantization: Quantization, first: usize) -> Self {
         let expression = format!("(({name} - p[{first}]) * p[{}])", first + 1);
@@ -127,4 +145,29 @@ impl Formula {
         self.parameters.extend([quantization.scale, quantization.zero_point as f32]);
         self
     }
+}
+
+/// Unsigned arithmetic wraps around, as ONNX's does, where signed arithmetic would be undefined.
+fn integer_expression(op: &Op, has_two_inputs: bool) -> Option<&'static str> {
+    Some(match op {
+        Op::Unary(Unary::Abs) => "magnitude(a)",
+        Op::Unary(Unary::Neg) => "0 - (uint64_t)a",
+        Op::Binary(Binary::Add) => "(uint64_t)a + (uint64_t)b",
+        Op::Binary(Binary::Sub) => "(uint64_t)a - (uint64_t)b",
+        Op::Binary(Binary::Mul) => "(uint64_t)a * (uint64_t)b",
+        Op::Binary(Binary::Div) => "quotient(a, b)",
+        Op::Binary(Binary::Mod { fmod: true }) => "truncated_remainder(a, b)",
+        Op::Binary(Binary::Mod { fmod: false }) => "floored_remainder(a, b)",
+        Op::Binary(Binary::And) => "a && b",
+        Op::Binary(Binary::Or) => "a || b",
+        Op::Binary(Binary::Xor) => "a != b",
+        Op::Binary(Binary::Equal) => "a == b",
+        Op::Binary(Binary::Less) => "a < b",
+        Op::Binary(Binary::LessOrEqual) => "a <= b",
+        Op::Binary(Binary::Greater) => "a > b",
+        Op::Binary(Binary::GreaterOrEqual) => "a >= b",
+        Op::Variadic(Variadic::Min) if has_two_inputs => "a < b ? a : b",
+        Op::Variadic(Variadic::Max) if has_two_inputs => "a > b ? a : b",
+        _ => return None,
+    })
 }

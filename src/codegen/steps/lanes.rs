@@ -1,18 +1,19 @@
-//! Steps that work along one axis: reductions, softmax and normalisation.
+//! Steps that work along one axis: reductions, rankings, softmax and normalisation.
 
 use crate::codegen::assembly::{Emitted, Emitter, Kernel};
+use crate::codegen::constants::Address;
 use crate::codegen::syntax::{c_type, float, record};
 use crate::lower::epilogue::Quantization;
 use crate::lower::program::Step;
 use crate::lower::step::{Lanes, Normalization};
 use crate::ops::Reduction;
-
-pub(super) const NO_KERNEL: &str = "the C has no kernel for it, with these types and attributes";
+use crate::tensor::DType;
 
 /// A `struct lanes`.
-pub(super) fn initialiser(lanes: &Lanes, input: Option<Quantization>) -> String {
+fn initialiser(lanes: &Lanes, input: Option<Quantization>) -> String {
     let (zero_point, scale) = input.map_or((0, 1.0), |input| (input.zero_point, input.scale));
-    record! { outer: lanes.outer, length: lanes.len, inner: lanes.inner, zero_point: zero_point, scale: float(scale) }
+    let Lanes { outer, len, inner } = lanes;
+    record! { outer: outer, length: len, inner: inner, zero_point: zero_point, scale: float(scale) }
 }
 
 /// `code` is what `DEFINE_REDUCTION` takes after the types.
@@ -40,7 +41,7 @@ pub(super) fn reduce(
         Reduction::Prod => ["wide_float total = 1", "total *= a", "total"],
         Reduction::Max => ["float total = -INFINITY", "total = maximum(total, a)", "total"],
         Reduction::Min => ["float total = INFINITY", "total = minimum(total, a)", "total"],
-        Reduction::LogSumExp => return Err(NO_KERNEL.into()),
+        Reduction::LogSumExp => return Err(super::no_kernel(step)),
     };
     emitter.call_on(reduction_kernel(reduction.into(), step, code), initialiser(lanes, input), step);
     Ok(())
@@ -53,8 +54,25 @@ pub(super) fn search(emitter: &mut Emitter, step: &Step, lanes: &Lanes, largest:
     emitter.call_on(kernel, initialiser(lanes, None), step);
 }
 
+pub(super) fn top_k(emitter: &mut Emitter, step: &Step, lanes: &Lanes, largest: bool) {
+    let count = step.outputs[0].len / (lanes.outer * lanes.inner);
+    let [values, positions] = [DType::F32, DType::I64].map(|dtype| {
+        let result = step.outputs.iter().find(|result| result.dtype == dtype);
+        result.map_or(Address::NOWHERE, |result| emitter.address(result))
+    });
+    let operands = [values, positions, emitter.address(&step.inputs[0])];
+    let layer = record! { lanes: initialiser(lanes, None), count: count, wants_largest: largest };
+    emitter.call(Kernel::of("top_k.c", "top_k"), layer, &operands);
+}
+
+pub(super) fn running_sum(emitter: &mut Emitter, step: &Step, lanes: &Lanes, exclusive: bool, reverse: bool) {
+    let layer = record! { lanes: initialiser(lanes, None), is_exclusive: exclusive, is_reversed: reverse };
+    let operands = [&step.outputs[0], &step.inputs[0]].map(|operand| emitter.address(operand));
+    emitter.call(Kernel::of("running_sum.c", "running_sum"), layer, &operands);
+}
+
 pub(super) fn softmax(emitter: &mut Emitter, step: &Step, lanes: &Lanes, log: bool) {
-    let layer = record! { lanes: initialiser(lanes, None), is_logarithm: u8::from(log) };
+    let layer = record! { lanes: initialiser(lanes, None), is_logarithm: log };
     emitter.call_on(Kernel::of("softmax.c", "softmax"), layer, step);
 }
 
@@ -65,8 +83,25 @@ pub(super) fn normalize(emitter: &mut Emitter, step: &Step, normalization: &Norm
         pixels: pixels,
         groups: groups,
         channels: group_channels,
-        is_centered: u8::from(centered),
+        is_centered: centered,
         epsilon: float(epsilon),
     };
     emitter.call_on(Kernel::of("normalize.c", "normalize"), layer, step);
+}
+
+pub(super) fn unit_length(emitter: &mut Emitter, step: &Step, lanes: &Lanes, is_euclidean: bool) {
+    let layer = record! { lanes: initialiser(lanes, None), is_euclidean: is_euclidean };
+    emitter.call_on(Kernel::of("unit_length.c", "unit_length"), layer, step);
+}
+
+pub(super) fn local_response(
+    emitter: &mut Emitter,
+    step: &Step,
+    lanes: &Lanes,
+    size: usize,
+    terms: [f32; 3],
+) {
+    let [alpha, beta, bias] = terms.map(float);
+    let layer = record! { lanes: initialiser(lanes, None), size: size, alpha: alpha, beta: beta, bias: bias };
+    emitter.call_on(Kernel::of("local_response.c", "local_response"), layer, step);
 }

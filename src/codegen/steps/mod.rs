@@ -6,10 +6,12 @@ mod conv;
 mod elementwise;
 mod fallback;
 mod formulas;
+mod indexing;
 mod lanes;
 mod messages;
 mod movement;
 mod quantized;
+mod share;
 mod trees;
 mod walk;
 mod window;
@@ -17,6 +19,7 @@ mod window;
 use super::assembly::{Emitted, Emitter};
 use crate::lower::program::Step;
 use crate::lower::step::Kind;
+use indexing::Indexing;
 
 pub(super) fn emit(emitter: &mut Emitter, step: &Step) -> Emitted {
     match &step.kind {
@@ -40,11 +43,16 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step) -> Emitted {
         Kind::Softmax { lanes, log } => lanes::softmax(emitter, step, lanes, *log),
         Kind::Normalize(normalization) => lanes::normalize(emitter, step, normalization),
         Kind::Resample(resampling) => movement::resample(emitter, step, resampling),
-        Kind::Gather(lanes) => movement::gather(emitter, step, lanes),
+        Kind::Gather(lanes) => Indexing::of_lanes(lanes, step.inputs[1].len).gather(emitter, step),
         Kind::Trees(stage, layout) => trees::emit(emitter, step, *stage, layout),
         Kind::Messages(passing) => messages::pass(emitter, step, passing),
         Kind::Reference(fallback) => fallback::emit(emitter, step, fallback)?,
         Kind::Observe(..) => {}
     }
     Ok(())
+}
+
+fn no_kernel(step: &Step) -> String {
+    let types = Vec::from_iter(step.inputs.iter().map(|input| input.dtype.to_string()));
+    format!("the C has no kernel for it, with its attributes and inputs of {}", types.join(", "))
 }

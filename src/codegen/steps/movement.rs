@@ -1,14 +1,14 @@
-//! Steps that move elements: copies, gathers and resampling.
+//! Steps that move elements: copies and resampling.
 
-use super::elementwise::{map_along, start};
+use super::elementwise::map_along;
 use super::formulas::Formula;
 use super::walk::Loops;
 use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::constants::Address;
 use crate::codegen::syntax::record;
-use crate::lower::program::Step;
-use crate::lower::step::{Lanes, Resampling};
+use crate::lower::program::{Operand, Step};
+use crate::lower::step::Resampling;
 use crate::lower::walk::Walk;
-use crate::tensor::DType;
 
 /// From this many adjacent bytes on, a call of the C library is quicker than a loop.
 const LONG_RUN: usize = 16;
@@ -22,16 +22,18 @@ pub(super) fn copy(emitter: &mut Emitter, step: &Step, walk: &Walk) {
     let mut rows = Loops::of_walk(walk).scaled(&[width; 2]);
     rows.0.pop();
     rows.0.extend(Loops::flat(run, 2).0);
-    let layer = rows.initialiser(emitter);
-    let operands = [emitter.address(&step.outputs[0]), start(emitter, &step.inputs[0], walk.start).0];
-    emitter.call(Kernel::of("copy.c", "walk"), layer, &operands);
+    let operands = [emitter.address(&step.outputs[0]), emitter.element(&step.inputs[0], walk.start)];
+    copy_rows(emitter, &rows, operands);
 }
 
-pub(super) fn gather(emitter: &mut Emitter, step: &Step, lanes: &Lanes) {
-    let (row_bytes, indices) = (step.outputs[0].dtype.bytes_for(lanes.inner), &step.inputs[1]);
-    let layer = record! {
-    outer: lanes.outer, length: lanes.len, row_bytes: row_bytes, count: indices.len, has_wide_indices: u8::from(indices.dtype == DType::I64) };
-    emitter.call_on(Kernel::of("gather.c", "gather"), layer, step);
+pub(super) fn copy_whole(emitter: &mut Emitter, target: &Operand, source: &Operand) {
+    let operands = [target, source].map(|operand| emitter.address(operand));
+    copy_rows(emitter, &Loops::flat(source.bytes(), 2), operands);
+}
+
+fn copy_rows(emitter: &mut Emitter, bytes: &Loops, operands: [Address; 2]) {
+    let layer = bytes.initialiser(emitter);
+    emitter.call(Kernel::of("copy.c", "walk"), layer, &operands);
 }
 
 pub(super) fn resample(emitter: &mut Emitter, step: &Step, resampling: &Resampling) {

@@ -8,11 +8,16 @@ use crate::tensor::{Broadcast, strides};
 /// A row shorter than this costs more to start than to run.
 const SHORT_ROW: usize = 8;
 
-#[derive(Clone)]
 pub(super) struct Axis {
     pub len: usize,
     /// Of the output, and then of each input.
     pub strides: Vec<isize>,
+}
+
+impl Axis {
+    pub fn new(len: usize, strides: impl IntoIterator<Item = usize>) -> Self {
+        Self { len, strides: strides.into_iter().map(|stride| stride as isize).collect() }
+    }
 }
 
 /// At least one nested loop, outermost first. Their order does not matter.
@@ -34,13 +39,11 @@ impl Loops {
     }
 
     pub fn of_broadcast<const N: usize>(plan: &Broadcast<N>) -> Self {
-        let axes = plan.lengths.iter().zip(strides(&plan.lengths)).zip(&plan.strides).map(
-            |((&len, output), inputs)| Axis {
-                len,
-                strides: [output].iter().chain(inputs).map(|&stride| stride as isize).collect(),
-            },
-        );
-        Self(axes.collect())
+        let axes = plan.lengths.iter().zip(strides(&plan.lengths)).zip(&plan.strides);
+        Self(
+            axes.map(|((&len, output), &inputs)| Axis::new(len, [output].into_iter().chain(inputs)))
+                .collect(),
+        )
     }
 
     /// The same loops over operands whose elements are this many times as large.

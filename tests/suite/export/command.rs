@@ -34,10 +34,10 @@ fn too_little_memory_is_a_no() {
 #[test]
 fn what_the_c_cannot_do_is_refused_by_node_before_any_file() {
     let mut net = Net::new();
-    let inputs = [net.input(&[4]), net.graph.constant(Tensor::scalar(0i64))];
-    net.check(Op::CumSum { exclusive: false, reverse: false }, &inputs);
+    let x = net.input(&[4]);
+    net.check(Op::NonZero, &[x]);
     let (status, printed, has_written) = run(&net.model(), &[]);
-    assert!(status == 2 && printed.contains("`cumsum` (CumSum)") && !has_written, "{printed}");
+    assert!(status == 2 && printed.contains("`nonzero` (NonZero)") && !has_written, "{printed}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What an export does to the files that are already in its folder.
+//! The files of an export, and what it does to those that are already in its folder.
 
 use aidge_rs::export::{ExportError, Target, Weights};
 
@@ -53,4 +53,23 @@ fn the_recipe_counts_lines_and_no_unit_is_empty() {
         let lines = text(file).lines().count();
         assert!(source["length"] == lines && lines > 5, "{source} has {lines} lines");
     }
+}
+
+#[test]
+fn units_share_even_one_large_layer() {
+    let mut net = Net::new();
+    let (x, residual) = (net.input(&[1, 24, 5, 4]), net.input(&[1, 135, 5, 4]));
+    let y = net.conv(x, padded(1), &[135, 24, 3, 3]);
+    net.check(Binary::Add, &[y, residual]);
+    let x = net.rounded(x, 0.02, &Tensor::scalar(3i8));
+    let weights = net.quantized_weights(&[250, 24, 3, 3], 5);
+    let y = net.add(padded(1), &[x, weights]);
+    let y = net.rounded(y, 0.05, &Tensor::scalar(0i8));
+    net.output(y);
+    let (program, folder) = written(&net.model(), &options(|options| options.units = 4));
+    let blocks = text(folder.path().join("model.c"));
+    let sizes = blocks.lines().filter(|line| line.contains("&model_weights_"));
+    let sizes = Vec::from_iter(sizes.map(|line| line.split(", ").nth(1).unwrap().parse::<usize>().unwrap()));
+    assert!(sizes.len() == 4 && sizes.iter().all(|&size| 3 * size < program.weight_bytes()), "{sizes:?}");
+    assert_self_test_passes(&program, folder.path(), SANITIZED);
 }

@@ -77,3 +77,18 @@ fn rows_that_depend_on_each_other_are_no_batch() {
     net.check(Op::Softmax { axis: 0, flatten: false }, &[x]);
     assert!(matches!(export(&net.model(), &Options::default()), Err(ExportError::NoBatch { .. })));
 }
+
+#[test]
+fn an_object_of_weights_names_its_machine() {
+    let model = small_network(1.into());
+    // The class and the machine, as the ELF header has them.
+    for (target, class, machine) in [("x86-64", 2, 62), ("aarch64", 2, 183), ("thumbv7em-none-eabi", 1, 40)] {
+        let weights = Weights::Elf(target.parse().unwrap());
+        let (program, folder) = written(&model, &options(|options| options.weights = weights));
+        let object = fs::read(folder.path().join("model_arrays.o")).unwrap();
+        assert_eq!((&object[..4], object[4], object[18]), (&b"\x7fELF"[..], class, machine));
+        assert!(
+            object.len() > program.weight_bytes() && !text(folder.path().join("model.c")).contains(".at_")
+        );
+    }
+}

@@ -1,7 +1,7 @@
 //! Every kernel against the interpreter, under AddressSanitizer and UBSan.
 
-use aidge_rs::ops::{ArgReduce, Binary, ConvTranspose, Interpolation, Pool, Quantization, Reduce, Reduction};
-use aidge_rs::ops::{Resize, Variadic};
+use aidge_rs::ops::{ArgReduce, ConvTranspose, Interpolation, Pool, Reduce, Reduction};
+use aidge_rs::ops::{Resize, ScatterReduction, Variadic};
 
 use super::*;
 
@@ -151,7 +151,7 @@ fn products_reductions_and_resampling() {
     }
     assert_agrees(
         net,
-        &["matmul", "softmax", "normalize", "local_response", "gather", "nearest", "interpolate"],
+        &["matmul", "softmax", "normalize", "local_response", "indexed_copy", "nearest", "interpolate"],
     );
 }
 
@@ -188,25 +188,27 @@ fn rankings_and_arithmetic_on_their_indices() {
     {
         net.check(Op::Cast { to }, &[source]);
     }
-    assert_agrees(net, &["top_k", "gather_elements", "unit_length", "map_mod", "map_isnan", "map_clip"]);
+    assert_agrees(net, &["top_k", "indexed_copy", "unit_length", "map_mod", "map_isnan", "map_clip"]);
 }
 
-impl Net {
-    /// Rounds `x` to 8 bits, of the type of `zero_point`, and back.
-    fn rounded(&mut self, x: ValueId, scale: f32, zero_point: &Tensor) -> ValueId {
-        let [scale, zero_point] =
-            [Tensor::scalar(scale), zero_point.clone()].map(|tensor| self.graph.constant(tensor));
-        let bytes = self.add(Op::QuantizeLinear(Quantization::default()), &[x, scale, zero_point]);
-        self.add(Op::DequantizeLinear(Quantization::default()), &[bytes, scale, zero_point])
+#[test]
+fn gathers_scatters_and_running_sums() {
+    let mut net = Net::new();
+    let (x, rows, elements) = (net.input(&[2, 4, 5, 3]), net.input(&[2, 3]), net.input(&[1, 2, 1, 1]));
+    let mut indices =
+        |shape: &[usize], values: &[i64]| net.graph.constant(Tensor::new(shape, values.into()).unwrap());
+    let (triples, pairs) = (indices(&[2, 3], &[1, -1, 2, 0, 2, -5]), indices(&[2, 1, 2], &[3, 0, -3, 4]));
+    let positions = indices(&[1, 2, 1, 1], &[4, -2]);
+    let reduction = ScatterReduction::None;
+    net.check(Op::GatherND { batch_dims: 0 }, &[x, triples]);
+    net.check(Op::GatherND { batch_dims: 1 }, &[x, pairs]);
+    net.check(Op::ScatterND { reduction }, &[x, triples, rows]);
+    net.check(Op::ScatterElements { axis: 2, reduction }, &[x, positions, elements]);
+    for (axis, exclusive, reverse) in [(1i64, false, false), (-1, true, false), (2, true, true)] {
+        let axis = net.graph.constant(Tensor::scalar(axis));
+        net.check(Op::CumSum { exclusive, reverse }, &[x, axis]);
     }
-
-    fn quantized_weights(&mut self, shape: &[usize], zero_point: i8) -> ValueId {
-        let values = (0..shape.iter().product()).map(|_| self.random.i8(..)).collect();
-        let operands =
-            [Tensor::new(shape, values).unwrap(), Tensor::scalar(0.002f32), Tensor::scalar(zero_point)];
-        let operands = operands.map(|tensor| self.graph.constant(tensor));
-        self.add(Op::DequantizeLinear(Quantization::default()), &operands)
-    }
+    assert_agrees(net, &["indexed_copy", "running_sum"]);
 }
 
 #[test]

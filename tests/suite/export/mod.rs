@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use aidge_rs::export::{CProgram, Options, export};
-use aidge_rs::ops::{Conv, Op, Unary, Window};
+use aidge_rs::ops::{Binary, Conv, Op, Quantization, Unary, Window};
 use aidge_rs::{Build, DType, Dim, Fact, Graph, Model, Tensor, ValueId};
 use tempfile::TempDir;
 
@@ -46,6 +46,22 @@ impl Net {
     fn conv(&mut self, x: ValueId, conv: Conv, weights: &[usize]) -> ValueId {
         let inputs = [x, self.weights(weights), self.weights(&weights[..1])];
         self.add(conv, &inputs)
+    }
+
+    /// Rounds `x` to 8 bits, of the type of `zero_point`, and back.
+    fn rounded(&mut self, x: ValueId, scale: f32, zero_point: &Tensor) -> ValueId {
+        let [scale, zero_point] =
+            [Tensor::scalar(scale), zero_point.clone()].map(|tensor| self.graph.constant(tensor));
+        let bytes = self.add(Op::QuantizeLinear(Quantization::default()), &[x, scale, zero_point]);
+        self.add(Op::DequantizeLinear(Quantization::default()), &[bytes, scale, zero_point])
+    }
+
+    fn quantized_weights(&mut self, shape: &[usize], zero_point: i8) -> ValueId {
+        let values = (0..shape.iter().product()).map(|_| self.random.i8(..)).collect();
+        let operands =
+            [Tensor::new(shape, values).unwrap(), Tensor::scalar(0.002f32), Tensor::scalar(zero_point)];
+        let operands = operands.map(|tensor| self.graph.constant(tensor));
+        self.add(Op::DequantizeLinear(Quantization::default()), &operands)
     }
 
     fn output(&mut self, value: ValueId) {
