@@ -10,7 +10,7 @@
 set -eu
 
 here=$(dirname "$0")
-[ $# -gt 0 ] || set -- "$here/../../models/mobilenet_int8.onnx" 32768 --io int8 --layout nhwc
+[ $# -gt 0 ] || set -- "$here/../../models/mobilenet_int8.onnx" 49152 --io int8 --layout nhwc
 model=$1
 ram_bytes=${2:?give the RAM in bytes after the model}
 shift 2
@@ -27,5 +27,6 @@ arm-none-eabi-gcc -std=c11 -O2 -Wall -Wextra -Werror ${MACHINE_FLAGS:--mcpu=cort
     --specs=nano.specs -nostartfiles -Wl,--defsym=ram_bytes="$ram_bytes" -T "$here/board.ld" \
     -Wl,--fatal-warnings,--print-memory-usage -lm -o "$build/firmware.elf"
 
-timeout 600 qemu-system-arm -M mps2-an500 -display none -serial none -monitor none -semihosting \
-    -kernel "$build/firmware.elf"
+# With -icount, the board's clock advances a nanosecond for each instruction.
+timeout 600 qemu-system-arm -M mps2-an500 -icount shift=0 -display none -serial none -monitor none \
+    -semihosting -kernel "$build/firmware.elf"

@@ -11,6 +11,10 @@ enum { APPLICATION_EXIT = 0x20026, RUN_TIME_ERROR = 0x20023 };
 
 #define UNTOUCHED 0xa5a5a5a5u
 
+/* The board's counter of its 25 MHz clock. */
+#define TICKS (*(volatile uint32_t *)0x40028018)
+#define TICKS_PER_MILLISECOND 25000
+
 static void semihost(uint32_t operation, uintptr_t argument) {
     register uint32_t r0 __asm__("r0") = operation;
     register uintptr_t r1 __asm__("r1") = argument;
@@ -46,12 +50,16 @@ void reset(void) {
     volatile uint32_t *word, *top;
     __asm__ volatile("mov %0, sp" : "=r"(top));
     for (word = stack_start; word < top; word++) *word = UNTOUCHED;
-    int status = main();
+    const uint32_t start = TICKS;
+    const int status = main();
+    const uint32_t milliseconds = (TICKS - start) / TICKS_PER_MILLISECOND;
     for (word = stack_start; *word == UNTOUCHED; word++) {}
 
     board_print("stack: ");
     print_number((uint32_t)((uintptr_t)stack_end - (uintptr_t)word));
-    board_print(" bytes used\n");
+    board_print(" bytes used\nclock: ");
+    print_number(milliseconds);
+    board_print(" ms, which under run.sh are millions of instructions\n");
     stop(status != 0 || word == stack_start);
 }
 
