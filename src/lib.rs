@@ -1,4 +1,4 @@
-//! Transforms deep-learning graphs.
+#![doc = include_str!("../docs/library.md")]
 #![allow(dead_code, unused_imports)]
 
 mod bands;
@@ -36,4 +36,4 @@ pub use onnx::{InlineError, LoadError, LoadFault, Model, SaveError};
 pub use tensor::{
     DType, Dim, Element, Fact, FeatureBroadcast, FeatureMismatch, Symbolic, Tensor, TensorError,
 };
-pub use verify::{Difference, Method, Unverified, Verification, VerifyError, VerifyOptions, verify};
+pub use verify::{Difference, Method, Rejection, Unverified, Verification, VerifyError, VerifyOptions, verify};

@@ -14,7 +14,6 @@ mod verify;
 
 mod advice;
 mod arrays;
-mod blame;
 mod check;
 mod console;
 mod inputs;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::output::{check_destination, has_extension};
-use super::{Console, Failure, No, Result, advice, blame, check, load};
+use super::{Console, Failure, No, Result, advice, check, load};
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
 use crate::recipes::TileError;
@@ -105,20 +105,13 @@ fn verified(
     options: &VerifyOptions,
     console: &Console,
 ) -> Result<Verification> {
-    let (mut bound, mut options) = (original.clone(), options.clone());
-    for (name, tensor) in &outcome.bound_inputs {
-        bound.graph_mut().bind_input(name, tensor.clone())?;
-        options.inputs.retain(|(given, _)| given != name);
-    }
-    let verification = check::compare(&bound, model, &options, console).map_err(|error| {
+    let (baseline, unbound) = outcome.baseline(original, options)?;
+    let verification = check::compare(&baseline, model, &unbound, console).map_err(|error| {
         format!("cannot verify: {error}\nNothing was written; --no-verify skips the check")
     })?;
     let Some(difference) = &verification.difference else { return Ok(verification) };
     let _progress = console.spinner("Finding the wrong change");
-    let culprit = blame::first_wrong(&outcome.changes, pipeline, original, &options).map(|change| {
-        format!("The first wrong change is that of `{}` at node `{}`. ", change.recipe, change.node)
-    });
-    Err(No(format!("{difference}\n{}Nothing was written", culprit.unwrap_or_default())).into())
+    Err(No(format!("{}\nNothing was written", pipeline.blame(difference, outcome, original, options))).into())
 }
 
 fn figures(model: &Model, io: Io) -> Result<Figures> {

@@ -15,7 +15,7 @@ impl Graph {
     /// # use aidge_rs::{DType, Dim, Fact, Graph};
     /// # let mut graph = Graph::new(17);
     /// let x = graph.add_input("x", Fact::new(DType::F32, [Dim::named("N"), 8.into()]))?;
-    /// graph.set_input_shapes([("x", vec![2.into(), 8.into()])])?;
+    /// graph.set_input_shapes([("x", [2, 8])])?;
     /// assert_eq!(graph[x].fact().fixed_shape(), Some(vec![2, 8]));
     /// # Ok::<(), aidge_rs::GraphError>(())
     /// ```
@@ -24,7 +24,7 @@ impl Graph {
     /// If there is no such input, it has another number of axes, or some node cannot take the new shapes.
     pub fn set_input_shapes<'a>(
         &mut self,
-        shapes: impl IntoIterator<Item = (&'a str, Vec<Dim>)>,
+        shapes: impl IntoIterator<Item = (&'a str, impl IntoIterator<Item = impl Into<Dim>>)>,
     ) -> Result<(), GraphError> {
         let mut changes = Vec::new();
         for (name, shape) in shapes {

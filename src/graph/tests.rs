@@ -107,7 +107,7 @@ fn shapes_that_a_node_cannot_take_leave_the_graph_as_it_was() {
     let (mut graph, [x, .., y]) = chain();
     let bias = graph.constant(Tensor::vector([1f32; 4]));
     graph.add(Binary::Add, &[y, bias]).unwrap();
-    let refusal = graph.set_input_shapes([("x", vec![2.into(), 5.into()])]);
+    let refusal = graph.set_input_shapes([("x", [2, 5])]);
     assert!(matches!(refusal, Err(GraphError::InvalidNode { .. })));
     assert!([x, y].iter().all(|value| graph[value].fact().fixed_shape() == Some(vec![2, 4])));
 }

@@ -49,6 +49,8 @@ pub enum TensorError {
     TooLarge { shape: Vec<usize> },
     #[error("expected {expected} elements, found {found}")]
     Type { expected: DType, found: DType },
+    #[error("expected {expected} axes, found {found}")]
+    Rank { expected: usize, found: usize },
 }
 
 struct Owned<T>(Vec<T>);
@@ -237,6 +239,23 @@ fn checked_count(shape: &[usize]) -> Result<usize, TensorError> {
 impl<T: Element, D: Dimension> From<Array<T, D>> for Tensor {
     fn from(array: Array<T, D>) -> Self {
         Self { shape: array.shape().to_vec(), ..Self::vector(array.into_iter().collect::<Vec<_>>()) }
+    }
+}
+
+/// A copy with a fixed number of axes.
+///
+/// ```
+/// use aidge_rs::ndarray::{Array1, Array2, array};
+/// let tensor = aidge_rs::Tensor::vector([1u8, 2]);
+/// assert_eq!(Array1::try_from(&tensor), Ok(array![1u8, 2]));
+/// assert_eq!(Array2::<u8>::try_from(&tensor).unwrap_err().to_string(), "expected 2 axes, found 1");
+/// ```
+impl<T: Element, D: Dimension> TryFrom<&Tensor> for Array<T, D> {
+    type Error = TensorError;
+
+    fn try_from(tensor: &Tensor) -> Result<Self, TensorError> {
+        let (expected, found) = (D::NDIM.unwrap_or_default(), tensor.shape.len());
+        tensor.to_array()?.into_dimensionality().map_err(|_| TensorError::Rank { expected, found })
     }
 }
 

@@ -4,6 +4,7 @@
 //! each stretch as a small graph of its own, so that only the live tensors and one stretch's packed weights
 //! are ever held.
 
+mod blame;
 mod branches;
 mod compare;
 mod findings;
@@ -24,6 +25,7 @@ mod windows;
 use std::fmt;
 use std::sync::Arc;
 
+pub use blame::Rejection;
 pub use outcome::{Difference, Method, Unverified, Verification, VerifyError};
 pub(crate) use random::Sampler;
 pub(crate) use sizes::known_facts;
