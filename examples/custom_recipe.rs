@@ -31,7 +31,8 @@ fn ungroup(patch: &mut PatchBuilder, found: &Match) -> Result<ValueId, Skip> {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut model = Model::load("models/mobilenet.onnx")?;
     let rule = Rule::new("ungroup", "Conv[group>1](x, w:const, b?)".parse()?, ungroup);
-    let (outcome, verification) = Pipeline::from(rule).apply_verified(&mut model, &VerifyOptions::default())?;
+    let (outcome, verification) =
+        Pipeline::from(rule).apply_verified(&mut model, &VerifyOptions::default())?;
 
     println!("Made {} convolutions dense", outcome.changes.len());
     for refusal in &outcome.refusals {

@@ -36,4 +36,6 @@ pub use onnx::{InlineError, LoadError, LoadFault, Model, SaveError};
 pub use tensor::{
     DType, Dim, Element, Fact, FeatureBroadcast, FeatureMismatch, Symbolic, Tensor, TensorError,
 };
-pub use verify::{Difference, Method, Rejection, Unverified, Verification, VerifyError, VerifyOptions, verify};
+pub use verify::{
+    Difference, Method, Rejection, Unverified, Verification, VerifyError, VerifyOptions, verify,
+};

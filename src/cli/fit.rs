@@ -42,7 +42,11 @@ impl Fit {
     pub fn run(self, console: &Console) -> Result {
         let fit =
             recipes::Fit { budget: self.memory, io: self.io.io(), axis: self.axis, halo: self.halo.halo };
-        let pipeline = if self.no_simplify { Pipeline::new() } else { recipes::simplify() };
+        let pipeline = if self.no_simplify {
+            Pipeline::new()
+        } else {
+            recipes::simplify().then(recipes::before_tiling())
+        };
         let mut job = Job::new(pipeline.then(fit), "fitted");
         job.io = fit.io;
         self.rewrite.run(job, console)

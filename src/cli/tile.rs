@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::rewrite::{self, Job};
 use super::{Console, Result};
-use crate::recipes::{self, Depth, FoldShapes, Halo};
+use crate::recipes::{self, Depth, Halo};
 use crate::rewrite::Pipeline;
 
 /// Compute every convolution in slices, with the same results
@@ -52,8 +52,7 @@ impl Tile {
         let Self { slices, axis, depth, halo: HaloOption { halo }, nodes, rewrite } = self;
         let tile = recipes::Tile { slices, axis, depth, halo, nodes };
         let is_deep = !tile.is_layer_by_layer();
-        // A node that reads a tensor's shape would have its bands joined just for that.
-        let pipeline = if is_deep { Pipeline::new().then(FoldShapes) } else { Pipeline::new() };
+        let pipeline = if is_deep { recipes::before_tiling() } else { Pipeline::new() };
         let mut job = Job::new(pipeline.then(tile), "tiled");
         if is_deep && depth == Depth::Auto {
             job.notes.push(

@@ -61,6 +61,9 @@ fn fold(op: &Op, inputs: &Operands, facts: &[Fact], folding: Folding) -> Option<
     if !inputs.0.iter().flatten().copied().chain(facts).all(is_small) {
         return None;
     }
+    if folding == Folding::Small && !reference::is_portable(op, &tensors) {
+        return None;
+    }
     // A fault, such as an index out of range, is reported if and when the node runs.
     Some(reference::evaluate(op, &tensors, facts.len()).ok()?.into_iter().map(Fact::from).collect())
 }

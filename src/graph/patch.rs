@@ -124,6 +124,10 @@ impl Patch {
         all.filter(|value| value.index() < self.base.1)
     }
 
+    pub(crate) fn added_nodes(&self) -> usize {
+        self.nodes.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.replacements.is_empty() && self.consumed.is_empty() && self.discarded.is_empty()
     }
@@ -272,11 +276,15 @@ impl<'g> PatchBuilder<'g> {
     fn how_to_replace(&self, old: ValueId, new: ValueId) -> Option<How> {
         let graph = self.graph;
         match self.patch.new_value(new) {
-            Some(NewValue { producer: None, .. }) => Some(How::Fold),
+            // Some runtimes cannot give an output that no node computes.
+            Some(NewValue { producer: None, .. }) => (!graph[old].is_output).then_some(How::Fold),
             Some(value) => (!value.is_claimed).then_some(How::TakeOver),
             None if self.successors.get(&new).is_some_and(|&successor| successor != new) => None,
             None if !graph.is_pinned(old) => Some(How::Redirect),
-            None if graph[new].origin == Origin::Constant => Some(How::Fold),
+            None if graph[new].origin == Origin::Constant => {
+                let is_unshared = graph[new].readers().all(|reader| Some(reader) == graph[old].producer());
+                (is_unshared && !graph[old].is_output).then_some(How::Fold)
+            }
             None => {
                 let is_free = !graph.is_pinned(new) && !self.successors.contains_key(&new);
                 (is_free && graph[new].producer().is_some() && graph[old].producer().is_some())

@@ -141,6 +141,11 @@ impl Window {
         Ok(sweeps)
     }
 
+    /// Whether `auto_pad` may ask for negative padding, which some runtimes apply and others take for none.
+    pub(crate) fn may_crop(&self, sweeps: &[Sweep]) -> bool {
+        self.is_same() && sweeps.iter().any(|sweep| sweep.stride > sweep.extent() + 1)
+    }
+
     /// How many windows fit along each of the spatial axes `sizes`.
     pub(super) fn output(&self, kernel: &[usize], sizes: &[Dim], ceil: bool) -> Inferred<Vec<Dim>> {
         ensure!(

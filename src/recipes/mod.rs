@@ -16,7 +16,7 @@ pub use buckets::{BucketByDegree, DegreeSchedule, NoSuchNode};
 pub use file::{RecipeError, RecipeFile, named};
 pub(crate) use parameters::{Kind, Parameter, Settings};
 pub(crate) use registry::{Entry, PIPELINES, built_in_names};
-pub(crate) use simplify::FoldShapes;
+pub(crate) use simplify::before_tiling;
 pub use simplify::simplify;
 pub use split_ensemble::SplitEnsemble;
 pub use tiling::{Budget, Depth, Fit, Halo, Obstacle, Tile, TileError, tile_conv};

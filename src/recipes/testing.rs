@@ -83,6 +83,13 @@ impl Net {
         self.reshape(value, target).unwrap()
     }
 
+    /// The sizes of `value` on `axes`, followed by `numbers`.
+    pub fn sizes(&mut self, value: ValueId, axes: &[i64], numbers: &[i64]) -> ValueId {
+        let shape = self.op(Op::Shape { start: 0, end: None }, &[value]);
+        let parts = [self.with_ints(Op::Gather { axis: 0 }, shape, &[axes]), self.ints(numbers)];
+        self.op(Op::Concat { axis: 0 }, &parts)
+    }
+
     /// The model with these outputs, as it is read from a file.
     pub fn giving(&self, outputs: &[ValueId]) -> Model {
         let mut graph = self.graph.clone();

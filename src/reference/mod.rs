@@ -19,6 +19,7 @@ mod matmul;
 mod norm;
 mod number;
 mod pool;
+mod portable;
 mod quantize;
 mod reduce;
 mod resize;
@@ -30,6 +31,7 @@ mod window;
 pub(crate) use elementwise::unary_value;
 pub(crate) use index::position;
 pub(crate) use number::read_f64s;
+pub(crate) use portable::is_portable;
 pub(crate) use support::supports;
 
 use crate::ops::{Halt, Op, Operands, Reduction};

@@ -100,6 +100,10 @@ impl DType {
         matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
     }
 
+    pub(crate) fn is_signed(self) -> bool {
+        self.is_float() || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
     pub(crate) fn is_8_bit(self) -> bool {
         matches!(self, Self::I8 | Self::U8)
     }

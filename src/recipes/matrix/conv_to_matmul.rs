@@ -30,7 +30,12 @@ impl Recipe for ConvToMatMul {
         let (filters, pixels) = (output[0], &output[1..]);
         let (depth, columns) = (weight[1..].iter().product(), pixels.iter().product());
         let groups: &[usize] = if conv.groups > 1 { &[conv.groups] } else { &[] };
-        let windows = windows(patch, x, &conv.sweeps(&graph.operands(node))?, pixels)?;
+        let sweeps = conv.sweeps(&graph.operands(node))?;
+        Skip::unless(
+            !conv.window.may_crop(&sweeps),
+            "runtimes disagree on its `auto_pad` with so long a stride",
+        )?;
+        let windows = windows(patch, x, &sweeps, pixels)?;
         let windows = reshape_items(patch, windows, &[groups, &[depth, columns]].concat())?;
         let matrix = reshape_weight(patch, w, [groups, &[filters / conv.groups, depth]].concat())?;
         let product = patch.add(Op::MatMul, &[matrix, windows])?;

@@ -3,13 +3,14 @@
 //! - The operator is one that we can compute, so never a random or unknown one.
 //! - It is no DequantizeLinear, which would turn 8-bit weights into floats.
 //! - The results take no more room than the node and the constants that only it reads.
-//! - Computing them neither fails nor takes long.
+//! - Computing them neither fails nor takes long, and runtimes agree on them.
+//! - A graph output keeps a node: its Constant, or else an Identity.
 
 use prost::Message;
 
 use super::growth::{forbid_growth, stored_bytes};
 use super::query::{constant, is_default};
-use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
+use crate::graph::{Build, Graph, Node, NodeId, PatchBuilder, ValueId};
 use crate::ops::Op;
 use crate::reference;
 use crate::rewrite::{Recipe, Skip};
@@ -28,10 +29,12 @@ impl Recipe for FoldConstants {
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
         let is_fixed = |value: ValueId| graph[value].constant().is_some() || is_default(graph, value);
+        let is_output = || graph[node].outputs().any(|value| graph[value].is_output());
         let results = match &graph[node].op {
             Op::Opaque(_) | Op::If => return Err(Skip::NoMatch),
             _ if !graph[node].inputs().all(is_fixed) => return Err(Skip::NoMatch),
             Op::DequantizeLinear(_) => return Err(Skip::declined("8-bit weights would become floats")),
+            Op::Constant(_) | Op::Identity if is_output() => return Err(Skip::NoMatch),
             Op::Constant(tensor) => {
                 let source = graph[node].source.as_deref();
                 let is_sparse =
@@ -65,9 +68,15 @@ fn evaluate(graph: &Graph, id: NodeId) -> Result<Vec<Tensor>, Skip> {
     forbid_growth(graph, &[id], &[], facts.filter_map(|fact| fact.bytes()).sum())?;
     let work = graph.multiply_adds(id);
     Skip::unless(work <= MOST_MULTIPLY_ADDS, "computing it would take too long")?;
-    let results = reference::evaluate(&node.op, &inputs, node.outputs.len())?;
+    let results = portable_results(node, &inputs)?;
     forbid_growth(graph, &[id], &[], used().map(|port| stored_bytes(&results[port])).sum())?;
     Ok(results)
+}
+
+/// The results of `node` for these constant `inputs`, if any runtime would give them.
+pub(super) fn portable_results(node: &Node, inputs: &[Option<&Tensor>]) -> Result<Vec<Tensor>, Skip> {
+    Skip::unless(reference::is_portable(&node.op, inputs), "runtimes disagree on its result")?;
+    Ok(reference::evaluate(&node.op, inputs, node.outputs.len())?)
 }
 
 #[cfg(test)]
@@ -131,6 +140,38 @@ mod tests {
         let random =
             |graph: &mut crate::schema::GraphProto| graph.node[0].op_type = Some("RandomUniformLike".into());
         ignores(NAME, &edited(&times(transposed_root), random));
+    }
+
+    #[test]
+    fn leaves_what_runtimes_disagree_on() {
+        let truncated = |number: f64, to: DType| {
+            times(move |net| {
+                let number = net.filled(&[], number);
+                let whole = net.op(Op::Cast { to }, &[number]);
+                net.op(Op::Cast { to: DType::F32 }, &[whole])
+            })
+        };
+        rewrites(NAME, &truncated(-128.9, DType::I8), "Mul");
+        for (number, to) in [(128.0, DType::I8), (-1.0, DType::U32), (f64::NAN, DType::I64)] {
+            declines(NAME, &truncated(number, to), "disagree");
+        }
+        let largest = times(|net| {
+            let numbers = net.constant(Tensor::vector([1.0, f32::NAN]));
+            net.op(Reduce::new(Reduction::Max), &[numbers])
+        });
+        declines(NAME, &largest, "disagree");
+        let reversed = times(|net| {
+            let numbers = net.weight(&[3]);
+            net.with_ints(Op::Slice, numbers, &[&[-1], &[i64::MAX], &[0], &[-1]])
+        });
+        declines(NAME, &reversed, "disagree");
+    }
+
+    #[test]
+    fn an_output_keeps_a_node() {
+        let mut net = Net::new(17, &[1]);
+        let outputs = [transposed_root(&mut net), net.op(Op::Constant(Tensor::scalar(1u8)), &[])];
+        rewrites(NAME, &net.giving(&outputs), "Identity Constant");
     }
 
     #[test]

@@ -3,20 +3,15 @@
 //! - `Gather(Shape(x), 1) = 3`, and so for any result that follows from fixed sizes alone.
 //! - `Reshape(x, [batch, 3, 4]) = Reshape(x, [0, 3, 4])`, where a constant target can say the same.
 //! - `Resize(x, sizes) = Resize(x, scales)`, where each ratio is exact in float32.
-//! - Where an open size is still needed, it is measured on the graph input that has it. Then no Shape is
-//!   left on an inner tensor, which could not be tiled.
 
-use super::query::{input, output, shape};
+use super::query::{has_open_sizes, input, output, shape};
 use super::target::constant_target;
-use crate::graph::{Build, Graph, NodeId, Origin, PatchBuilder, ValueId};
+use crate::graph::{Build, NodeId, PatchBuilder, ValueId};
 use crate::ops::{AspectPolicy, Op, Resize};
 use crate::rewrite::{Recipe, Skip};
-use crate::tensor::{DType, Dim, Entry, Fact, Tensor};
+use crate::tensor::{Dim, Tensor};
 
-/// How many tensors the search for a Shape visits. Exporters' arithmetic takes a dozen.
-const MOST_STEPS_BACK: usize = 64;
-
-pub(crate) struct FoldShapes;
+pub(super) struct FoldShapes;
 
 impl Recipe for FoldShapes {
     fn name(&self) -> &str {
@@ -34,16 +29,10 @@ impl Recipe for FoldShapes {
             (_, Some(tensor)) => patch.constant(tensor.clone()),
             (Op::Reshape { .. }, _) if is_open(1) => fix_reshape(patch, node)?,
             (Op::Resize(resize), _) if is_open(3) => fix_resize(patch, node, resize)?,
-            _ if has_open_sizes(graph[result].fact()) => measure_inputs(patch, result)?,
             _ => return Err(Skip::NoMatch),
         };
         Ok(patch.replace(result, new)?)
     }
-}
-
-/// Whether this is the result of arithmetic on shapes that are not all fixed.
-fn has_open_sizes(fact: &Fact) -> bool {
-    fact.has_content() && fact.constant().is_none()
 }
 
 fn fix_reshape(patch: &mut PatchBuilder, node: NodeId) -> Result<ValueId, Skip> {
@@ -76,77 +65,16 @@ fn exact_scale(from: &Dim, to: &Dim) -> Option<f32> {
     growing.map(|factor| factor as f32).or_else(|| shrinking().map(|factor| 1.0 / factor as f32))
 }
 
-/// The last result of some arithmetic on shapes, computed anew from the shapes of the graph's inputs.
-fn measure_inputs(patch: &mut PatchBuilder, value: ValueId) -> Result<ValueId, Skip> {
-    let (graph, fact) = (patch.graph(), patch.graph()[value].fact());
-    let ends_arithmetic =
-        |node: NodeId| !graph[node].outputs().any(|result| graph[result].fact().has_content());
-    let is_last = graph[value].is_output() || graph[value].readers().any(ends_arithmetic);
-    let entries = fact.entries().filter(|_| is_last && measures_inner_tensor(graph, value));
-    let entries = entries.ok_or(Skip::NoMatch)?;
-    let measured = match fact.rank() {
-        Some(0) => measure(patch, &entries[0], Tensor::scalar)?,
-        Some(1) => {
-            let runs = entries.chunk_by(|a, b| a.number().and(b.number()).is_some());
-            let parts = runs.map(|run| match run.iter().map(Entry::number).collect::<Option<Vec<_>>>() {
-                Some(numbers) => Ok(patch.ints(&numbers)),
-                None => measure(patch, &run[0], |axis| Tensor::vector([axis])),
-            });
-            let parts: Vec<_> = parts.collect::<Result<_, _>>()?;
-            patch.concat(&parts, 0)?
-        }
-        _ => return Err(Skip::NoMatch),
-    };
-    match fact.dtype() {
-        DType::I64 => Ok(measured),
-        to => Ok(patch.add(Op::Cast { to }, &[measured])?),
-    }
-}
-
-/// Adds the nodes that read an open size off the graph input that has it.
-fn measure(patch: &mut PatchBuilder, entry: &Entry, index: fn(i64) -> Tensor) -> Result<ValueId, Skip> {
-    let graph = patch.graph();
-    let Entry::Open(size) = entry else { return Err(Skip::NoMatch) };
-    let axis_of = |value: &ValueId| graph[value].fact().shape()?.iter().position(|own| own.is_same(size));
-    let mut places = graph.inputs().iter().filter_map(|value| Some((*value, axis_of(value)?)));
-    let (source, axis) = places.next().ok_or(Skip::NoMatch)?;
-    let sizes = patch.add(Op::Shape { start: 0, end: None }, &[source])?;
-    let index = patch.constant(index(axis as i64));
-    Ok(patch.add(Op::Gather { axis: 0 }, &[sizes, index])?)
-}
-
-/// Whether the arithmetic that ends in `value` starts from the shape of something other than a graph input.
-fn measures_inner_tensor(graph: &Graph, value: ValueId) -> bool {
-    let mut pending = vec![value];
-    for _ in 0..MOST_STEPS_BACK {
-        let Some((node, op)) = pending.pop().and_then(|value| graph.producer(value)) else { break };
-        let mut inputs = graph[node].inputs();
-        if !op.reads_only_shape() {
-            pending.extend(inputs.filter(|value| has_open_sizes(graph[value].fact())));
-        } else if inputs.any(|value| graph[value].origin != Origin::Input) {
-            return true;
-        }
-    }
-    false
-}
-
 #[cfg(test)]
 mod tests {
     use crate::recipes::testing::*;
 
     const NAME: &str = "fold-shapes";
 
-    /// The sizes of `value` on `axes`, followed by `numbers`.
-    fn sizes(net: &mut Net, value: ValueId, axes: &[i64], numbers: &[i64]) -> ValueId {
-        let shape = net.op(Op::Shape { start: 0, end: None }, &[value]);
-        let parts = [net.with_ints(Op::Gather { axis: 0 }, shape, &[axes]), net.ints(numbers)];
-        net.op(Op::Concat { axis: 0 }, &parts)
-    }
-
     fn reshaped(shape: &[usize], axes: &[i64], numbers: &[i64]) -> Model {
         let mut net = Net::new(17, shape);
         let x = net.x;
-        let target = sizes(&mut net, x, axes, numbers);
+        let target = net.sizes(x, axes, numbers);
         let y = net.op(Op::Reshape { allow_zero: false }, &[x, target]);
         net.giving(&[y])
     }
@@ -159,7 +87,7 @@ mod tests {
     fn resized(to: [i64; 2]) -> Model {
         let mut net = Net::new(17, &[N, 2, 6, 6]);
         let x = net.x;
-        let sizes = sizes(&mut net, x, &[0, 1], &to);
+        let sizes = net.sizes(x, &[0, 1], &to);
         let linear = Resize { mode: Interpolation::Linear, ..Resize::default() };
         let y = net.add_node(linear.into(), &[Some(x), None, None, Some(sizes)], 1).unwrap();
         net.giving(&y)
@@ -188,14 +116,5 @@ mod tests {
     fn sizes_become_exact_scales() {
         rewrites(NAME, &resized([18, 3]), "Resize");
         declines(NAME, &resized([18, 2]), "exactly");
-    }
-
-    #[test]
-    fn an_open_size_is_measured_on_the_input() {
-        let mut net = Net::new(17, &[N, 3, 5, 5]);
-        let conv = net.conv(net.x);
-        let (anchors, repeats) = (net.weight(&[1, 4]), sizes(&mut net, conv, &[0], &[1]));
-        let y = net.op(Op::Tile, &[anchors, repeats]);
-        rewrites(NAME, &net.giving(&[y]), "Shape Gather Concat Tile");
     }
 }

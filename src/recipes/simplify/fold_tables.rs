@@ -9,12 +9,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::fold_constants::MOST_MULTIPLY_ADDS;
+use super::fold_constants::{MOST_MULTIPLY_ADDS, portable_results};
 use super::growth::{TOO_LARGE, room, stored_bytes};
 use super::query::constant;
 use crate::graph::{Build, Graph, NodeId, Origin, PatchBuilder, ValueId};
 use crate::ops::Op;
-use crate::reference;
 use crate::rewrite::{Recipe, RewriteError, Rewriter, Skip};
 use crate::tensor::Tensor;
 
@@ -105,7 +104,7 @@ fn evaluate(graph: &Graph, nodes: &[NodeId]) -> Result<HashMap<ValueId, Tensor>,
         let operand = |value| computed.get(&value).map_or_else(|| constant(graph, value), Ok);
         let inputs: Vec<_> =
             node.inputs.iter().map(|input| input.map(operand).transpose()).collect::<Result<_, _>>()?;
-        let results = reference::evaluate(&node.op, &inputs, node.outputs.len())?;
+        let results = portable_results(node, &inputs)?;
         computed
             .extend(node.outputs.iter().zip(results).filter_map(|(value, result)| Some(((*value)?, result))));
     }

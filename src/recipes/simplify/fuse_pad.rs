@@ -2,14 +2,14 @@
 //!
 //! - The Pad fills with a constant, along spatial axes only, and crops nothing.
 //! - Conv and AveragePool pad with zero. MaxPool pads with `-inf`, which after a Relu is as good as zero.
-//! - An `auto_pad` of the reader can be resolved, because the sizes are fixed.
+//! - An `auto_pad` of the reader can be resolved, because the sizes are fixed and it never crops.
 //! - Pooling has no `ceil_mode`, under which no window may start in the padding, and no dilation, and each of
 //!   its windows still holds an element of `x`.
 //! - An AveragePool with padding of its own counts that padding. A MaxPool's indices are not read.
 
 use super::query::{constant, input, made_by, output, previous, shape};
 use crate::graph::{Build, Graph, NodeId, PatchBuilder};
-use crate::ops::{Conv, Op, PadMode, Pool, Sweep, Unary, pad_amounts};
+use crate::ops::{Conv, Op, PadMode, Pool, Sweep, Unary, Window, pad_amounts};
 use crate::rewrite::{Recipe, Skip};
 use crate::tensor::Dim;
 
@@ -26,7 +26,7 @@ impl Recipe for FusePad {
         let x = input(graph, pad, 0)?;
         let (fused, fills): (_, &[f64]) = match &graph[node].op {
             Op::Conv(conv) => {
-                let sweeps = widened(graph, pad, conv.sweeps(&graph.operands(node))?)?;
+                let sweeps = widened(graph, pad, &conv.window, conv.sweeps(&graph.operands(node))?)?;
                 (Conv { window: conv.window.padded_as(&sweeps), ..conv.clone() }.into(), &[0.0])
             }
             Op::AveragePool(pool) => {
@@ -62,7 +62,8 @@ impl Recipe for FusePad {
 }
 
 /// `sweeps` with the padding of `pad` added to their own.
-fn widened(graph: &Graph, pad: NodeId, mut sweeps: Vec<Sweep>) -> Result<Vec<Sweep>, Skip> {
+fn widened(graph: &Graph, pad: NodeId, window: &Window, mut sweeps: Vec<Sweep>) -> Result<Vec<Sweep>, Skip> {
+    Skip::unless(!window.may_crop(&sweeps), "runtimes disagree on its `auto_pad` with so long a stride")?;
     let amounts = pad_amounts(&graph.operands(pad))?;
     Skip::unless(
         amounts.iter().take(2).all(|&pads| pads == (0, 0)),
@@ -80,7 +81,7 @@ fn widened(graph: &Graph, pad: NodeId, mut sweeps: Vec<Sweep>) -> Result<Vec<Swe
 fn padded_pool(graph: &Graph, pad: NodeId, node: NodeId, pool: &Pool) -> Result<Pool, Skip> {
     Skip::unless(!pool.ceil_mode, "the pooling rounds its size up")?;
     Skip::unless(!pool.window.is_dilated(), "the pooling is dilated")?;
-    let sweeps = widened(graph, pad, pool.sweeps(&graph.operands(node))?)?;
+    let sweeps = widened(graph, pad, &pool.window, pool.sweeps(&graph.operands(node))?)?;
     let meets_input = |sweep: &Sweep| sweep.before.max(sweep.after) < sweep.kernel;
     Skip::unless(sweeps.iter().all(meets_input), "a window would hold nothing but padding")?;
     Ok(Pool { window: pool.window.padded_as(&sweeps), ..pool.clone() })
@@ -138,6 +139,7 @@ mod tests {
         rewrites(NAME, &Case { opset: 9, ..PLAIN }.before(Conv::new(pool(1).window)), "Conv");
         rewrites(NAME, &PLAIN.before(same()), "Conv");
         declines(NAME, &Case { shape: [1, 2, N, 6], ..PLAIN }.before(same()), "run time");
+        declines(NAME, &PLAIN.before(Conv::new(same().window.with_strides([1, 5]))), "disagree");
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! `layer(x) * k`, `layer(x) / k`, `layer(x) + k`, `layer(x) - k` and `k - layer(x)` = `layer(x)` with other weights
 //!
 //! - `k` is constant, with one number in all or one for each channel, and adds no axis.
+//! - A factor of zero gives zeros of either sign, so it stays if [that may show](super::zero_sign).
 //! - The conditions of [`layer`](super::layer) hold.
 
-use super::layer::{Affine, Layer};
-use super::query::{constant, either_way, input, is_default, numbers};
+use super::layer::{Affine, Layer, forbid_rounding};
+use super::query::{constant, either_way, input, is_default, numbers, output};
+use super::zero_sign::may_show;
 use crate::graph::{NodeId, PatchBuilder};
 use crate::ops::{Binary, Op};
 use crate::rewrite::{Recipe, Skip};
@@ -35,8 +37,11 @@ impl Recipe for FuseScale {
             Sub => (1.0, -k),
             _ => (1.0, k),
         };
-        let (scale, shift) =
+        let (scale, shift): (Vec<_>, Vec<_>) =
             numbers(graph, k)?.iter().cycle().take(layer.channels).map(scale_and_shift).unzip();
+        forbid_rounding(&shift)?;
+        let hides_sign = scale.contains(&0.0) && may_show(graph, output(graph, node)?);
+        Skip::unless(!hides_sign, "it makes -0 and 0, which a later node may tell apart")?;
         layer.absorb(patch, node, &Affine { scale, shift, source: k })
     }
 }
@@ -83,6 +88,19 @@ mod tests {
         for shape in [&[4][..], &[4, 1], &[4, 1, 1, 1], &[1, 1, 4, 1, 1]] {
             declines(NAME, &model(Net::conv, Binary::Mul, shape, false), "each channel");
         }
+    }
+
+    #[test]
+    fn a_factor_of_zero_stays_before_a_division() {
+        let zeroed = |next: Unary| {
+            let mut net = Net::new(17, &[1, 3, 4, 4]);
+            let conv = net.conv(net.x);
+            let zeros = net.with_number(Binary::Mul, conv, 0.0);
+            let y = net.op(next, &[zeros]);
+            net.giving(&[y])
+        };
+        rewrites(NAME, &zeroed(Unary::Exp), "Conv Exp");
+        declines(NAME, &zeroed(Unary::Reciprocal), "-0");
     }
 
     #[test]

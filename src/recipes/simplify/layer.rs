@@ -5,6 +5,7 @@
 //! - Nothing else reads the layer's result.
 //! - The weight and the bias are constant floats.
 //! - Every new number is finite: an infinite weight would sum `inf` and `-inf` to NaN.
+//! - Neither the bias nor an addend is so large that adding it rounds the result, as may be its purpose.
 //! - In float16, no channel's weights shrink to where they lose precision.
 //! - The weight is not shared, unless it stays as it is.
 
@@ -16,6 +17,9 @@ use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Gemm, Op};
 use crate::rewrite::Skip;
 use crate::tensor::{Broadcast, DType, Tensor};
+
+/// Beside this number, float32 has steps of a thousandth.
+const LARGEST_ADDEND: f64 = 8192.0;
 
 /// A node whose result is linear in a constant weight and bias.
 pub(super) struct Layer<'g> {
@@ -118,6 +122,7 @@ impl<'g> Layer<'g> {
             None if affine.shift.iter().all(|&addend| addend == 0.0) => return Ok(None),
             None => (vec![0.0], &[][..], self.weight.dtype()),
         };
+        forbid_rounding(&old)?;
         let (rows, columns) = old_shape.split_at(old_shape.len().saturating_sub(1));
         let is_per_channel = columns.iter().all(|&size| size == 1 || size == self.channels);
         Skip::unless(is_per_channel, "the bias does not have one number for each channel")?;
@@ -154,6 +159,12 @@ impl<'g> Layer<'g> {
     }
 }
 
+/// Declines if adding one of `addends` would round away the digits that a later subtraction brings to light.
+pub(super) fn forbid_rounding(addends: &[f64]) -> Result<(), Skip> {
+    let rounds = addends.iter().any(|addend| addend.is_finite() && addend.abs() > LARGEST_ADDEND);
+    Skip::unless(!rounds, "an addend is so large that it rounds the result")
+}
+
 fn rounded(dtype: DType, shape: Vec<usize>, values: Vec<f64>) -> Result<Tensor, Skip> {
     let most = match dtype {
         DType::F16 => f16::MAX.into(),
@@ -186,6 +197,21 @@ mod tests {
         declines(NAME, &scaled(DType::F32, f64::INFINITY), "not finite");
         declines(NAME, &scaled(DType::F16, 65000.0), "not be finite in float16");
         declines(NAME, &scaled(DType::F16, 1e-6), "too small for float16");
+    }
+
+    #[test]
+    fn a_huge_addend_rounds() {
+        let mut net = Net::new(17, &[2, 2]);
+        let (weight, huge) = (net.weight(&[2, 2]), net.filled(&[2], 12_582_912.0));
+        let product = net.op(Gemm::default(), &[net.x, weight, huge]);
+        let y = net.with_number(Binary::Mul, product, 2.0);
+        declines(NAME, &net.giving(&[y]), "rounds");
+        let product = net.op(Op::MatMul, &[net.x, weight]);
+        let y = net.op(Binary::Sub, &[product, huge]);
+        assert_eq!(
+            operators(&verified(&crate::recipes::named(NAME).unwrap(), &net.giving(&[y])).0),
+            "Gemm Mul MatMul Sub"
+        );
     }
 
     #[test]

@@ -43,12 +43,8 @@ impl Recipe for MergeCasts {
 
 /// Whether `wide` has every value of `narrow`.
 fn holds(wide: DType, narrow: DType) -> bool {
-    let keeps_kind = (wide.is_float() || !narrow.is_float()) && (is_signed(wide) || !is_signed(narrow));
+    let keeps_kind = (wide.is_float() || !narrow.is_float()) && (wide.is_signed() || !narrow.is_signed());
     keeps_kind && digits(wide).zip(digits(narrow)).is_some_and(|(wide, narrow)| wide >= narrow)
-}
-
-fn is_signed(dtype: DType) -> bool {
-    dtype.is_float() || matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64)
 }
 
 /// The significant bits, without the sign.
@@ -58,7 +54,7 @@ fn digits(dtype: DType) -> Option<u32> {
         DType::F16 => Some(half::f16::MANTISSA_DIGITS),
         DType::F32 => Some(f32::MANTISSA_DIGITS),
         DType::F64 => Some(f64::MANTISSA_DIGITS),
-        _ => dtype.is_integer().then(|| dtype.bits() as u32 - u32::from(is_signed(dtype))),
+        _ => dtype.is_integer().then(|| dtype.bits() as u32 - u32::from(dtype.is_signed())),
     }
 }
 

@@ -2,11 +2,12 @@
 //!
 //! - Neither is a default that callers may override.
 //! - The second is no graph output and no subgraph reads it, since its name would have to stay.
+//! - The second has no notes, which would be lost.
 //! - Both are initializers, rather than what an older opset holds in an attribute.
 
 use std::collections::HashMap;
 
-use crate::graph::{Graph, GraphError, NodeId, Origin, Patch, PatchBuilder, ValueId};
+use crate::graph::{Graph, GraphError, NodeId, Origin, Patch, PatchBuilder, Stored, ValueId};
 use crate::rewrite::{Recipe, RewriteError, Rewriter};
 use crate::tensor::Tensor;
 
@@ -47,7 +48,14 @@ fn copies(graph: &Graph) -> Vec<(ValueId, ValueId)> {
     let mut firsts: HashMap<&Tensor, ValueId> = HashMap::new();
     let candidates = initializers.into_iter().filter(|(_, tensor)| alike[&glance(tensor)] > 1);
     let pairs = candidates.map(|(value, tensor)| (value, *firsts.entry(tensor).or_insert(value)));
-    pairs.filter(|&(copy, first)| copy != first && !graph.is_pinned(copy)).collect()
+    pairs
+        .filter(|&(copy, first)| copy != first && !graph.is_pinned(copy) && !has_notes(graph, copy))
+        .collect()
+}
+
+fn has_notes(graph: &Graph, value: ValueId) -> bool {
+    matches!(graph[value].stored.as_deref(), Some(Stored::Dense(stored))
+        if !stored.doc_string().is_empty() || !stored.metadata_props.is_empty())
 }
 
 fn glance(tensor: &Tensor) -> (&[usize], &[u8]) {
@@ -93,10 +101,13 @@ mod tests {
     }
 
     #[test]
-    fn leaves_other_bits_shapes_outputs_and_defaults() {
+    fn leaves_other_bits_shapes_outputs_notes_and_defaults() {
         ignores(NAME, &sum_with([0.0, -0.0].map(ending_in), false));
         ignores(NAME, &sum_with([ending_in(0.0), ending_in(0.0).reshaped(vec![100, 1]).unwrap()], false));
         ignores(NAME, &sum_with([0.0; 2].map(ending_in), true));
+        let noted =
+            |graph: &mut crate::schema::GraphProto| graph.initializer[1].doc_string = Some("gain".into());
+        ignores(NAME, &edited(&sum_with([0.0; 2].map(ending_in), false), noted));
         ignores(NAME, &overridable(&sum_with([0.0; 2].map(ending_in), false)));
     }
 

@@ -67,6 +67,7 @@ fn compose(inner: &Bounds, outer: &Bounds, size: usize) -> Bounds {
 
 #[cfg(test)]
 mod tests {
+    use crate::ops::Bounds;
     use crate::recipes::testing::*;
 
     const NAME: &str = "merge-slices";
@@ -91,7 +92,9 @@ mod tests {
     #[test]
     fn composes_bounds_and_steps() {
         rewrites(NAME, &model(17, [[1, -2, 1, 2], [-7, 99, -2, 3]]), "Slice");
-        rewrites(NAME, &model(17, [[2, 9, 1, 1], [8, 9, 1, 1]]), "Slice");
+        rewrites(NAME, &model(17, [[2, 9, 1, 1], [6, 9, 1, 5]]), "Slice");
+        let cut = |start, end| Bounds { axis: 0, start, end, step: 1 };
+        assert_eq!(super::compose(&cut(2, 9), &cut(8, 9), 20), cut(0, 0));
         rewrites(NAME, &model(9, [[0, 1, 0, 1], [1, i64::MAX, 2, 1]]), "Slice");
     }
 

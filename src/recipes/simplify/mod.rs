@@ -18,6 +18,7 @@ mod fuse_scale;
 mod growth;
 mod inline_if;
 mod layer;
+mod measure_inputs;
 mod merge_casts;
 mod merge_concats;
 mod merge_constants;
@@ -35,10 +36,10 @@ mod remove_noops;
 mod target;
 mod zero_sign;
 
-pub(crate) use fold_shapes::FoldShapes;
-
 use super::Entry;
 use crate::rewrite::Pipeline;
+use fold_shapes::FoldShapes;
+use measure_inputs::MeasureInputs;
 
 /// The pipeline that folds constants, fuses layers and removes what does nothing.
 ///
@@ -60,6 +61,11 @@ pub fn simplify() -> Pipeline {
     super::named("simplify").expect("the built-in recipe file is valid")
 }
 
+/// Frees inner tensors of the nodes that read their shapes, for which their bands would have to be joined.
+pub(crate) fn before_tiling() -> Pipeline {
+    Pipeline::from(FoldShapes).with(MeasureInputs::TO_TILE)
+}
+
 macro_rules! entries {
     ($($name:literal => $recipe:path: $summary:literal,)*) => {
         &[$(Entry::new($name, $summary, |_| Ok(Box::new($recipe)))),*]
@@ -72,6 +78,7 @@ pub(super) const RECIPES: &[Entry] = entries! {
     "remove-broadcasts" => remove_broadcasts::RemoveBroadcasts: "Skip an Expand or ConstantOfShape whose reader broadcasts",
     "inline-if" => inline_if::InlineIf: "Replace an If whose condition is constant with its branch",
     "fold-shapes" => FoldShapes: "Replace arithmetic on shapes with constants, also with an open batch",
+    "measure-inputs" => MeasureInputs::TO_SIMPLIFY: "Read an open size off the input that has it",
     "fold-constants" => fold_constants::FoldConstants: "Compute what depends only on constants",
     "fold-tables" => fold_tables::FoldTables: "Compute tables such as masks, in the room that other recipes saved",
     "fuse-batchnorm" => fuse_batchnorm::FuseBatchNorm: "Fold BatchNormalization into the layer before it",

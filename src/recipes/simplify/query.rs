@@ -79,6 +79,11 @@ pub(super) fn never_widens(graph: &Graph, operand: ValueId, value: ValueId) -> b
     operand.len() <= shape.len() && operand.iter().rev().zip(shape.iter().rev()).all(fits)
 }
 
+/// Whether this is the result of arithmetic on shapes that are not all fixed.
+pub(super) fn has_open_sizes(fact: &Fact) -> bool {
+    fact.has_content() && fact.constant().is_none()
+}
+
 /// Whether two shapes are certain to be equal.
 pub(super) fn are_same(a: &[Dim], b: &[Dim]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_same(b))

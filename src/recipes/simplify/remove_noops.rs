@@ -236,5 +236,8 @@ mod tests {
         assert_eq!(rewrites(NAME, &net.giving(&[y]), "Relu").graph().to_string(), "y0 = Relu(x)\n");
         declines(NAME, &net.giving(&[y, relu]), "graph output");
         declines(NAME, &Net::new(17, &[3]).giving(&[net.x]), "graph output");
+        let mut net = Net::new(17, &[3]);
+        let weight = net.weight(&[3]);
+        declines(NAME, &net.giving(&[weight, weight]), "graph output");
     }
 }
