@@ -5,7 +5,7 @@ use crate::graph::{Graph, ValueId};
 use crate::recipes::TileError;
 use crate::report::counted;
 use crate::rewrite::RewriteError;
-use crate::tensor::{Dim, show_shape};
+use crate::tensor::{DType, Dim, show_shape};
 
 /// Tells of `--freeze-defaults` if there are weights that it would free for rewriting.
 pub(super) fn hint_at_defaults(graph: &Graph, console: &Console) {
@@ -32,6 +32,8 @@ pub(super) fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
         let example = match shape {
             Some(dims) if dims.iter().skip(first_axis).all(|dim| dim.fixed().is_some()) => return None,
             Some(dims) => show_shape(&example_sizes(dims)),
+            // A sequence or a map has no shape to set.
+            None if graph[input].fact().dtype() == DType::Unknown => return None,
             None => "1x3x224x224".into(),
         };
         Some(format!("--input-shape {}", quoted(&format!("{name}={example}"))))

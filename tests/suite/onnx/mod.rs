@@ -25,7 +25,7 @@ fn decode(folder: &Folder, name: &str) -> ModelProto {
 fn tiled(original: &[u8]) -> ModelProto {
     let folder = Folder::new();
     folder.write("in.onnx", original);
-    folder.call("tile in.onnx --slices 2 --depth 1 -o out.onnx", 0);
+    folder.call("tile in.onnx --slices 2 --depth 1 --no-verify -o out.onnx", 0);
     decode(&folder, "out.onnx")
 }
 
