@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::region::Region;
 use super::{Halo, Layer, Layers};
 use crate::graph::ValueId;
+use crate::memory::Measure;
 
 /// Consecutive groups: one that stays as it is, or a region computed in bands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -288,6 +289,9 @@ impl<'l> Schedule<'l> {
     fn join(&mut self, tensor: ValueId) {
         let Some(Holding::Bands { axis, bands }) = self.tensors.get(&tensor).cloned() else { return };
         let mut parts: Vec<_> = bands.iter().map(|band| band.1).collect();
+        if self.layers.groups.measure == Measure::Arena && self.layers.graph()[tensor].is_output() {
+            parts.iter().for_each(|&part| self.bytes[part] = 0);
+        }
         let concat = |schedule: &mut Self, parts: &[Piece]| match parts {
             [only] => *only,
             _ => {

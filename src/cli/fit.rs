@@ -40,8 +40,12 @@ pub(super) struct Fit {
 
 impl Fit {
     pub fn run(self, console: &Console) -> Result {
-        let fit =
-            recipes::Fit { budget: self.memory, io: self.io.io(), axis: self.axis, halo: self.halo.halo };
+        let fit = recipes::Fit {
+            io: self.io.io(),
+            axis: self.axis,
+            halo: self.halo.halo,
+            ..recipes::Fit::new(self.memory)
+        };
         let pipeline = if self.no_simplify {
             Pipeline::new()
         } else {

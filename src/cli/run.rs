@@ -8,11 +8,12 @@ use clap::Args;
 
 use super::arrays::{self, Named};
 use super::inputs::Inputs;
-use super::{Console, Result, load, random, rewrite};
+use super::{Console, No, Result, load, random, rewrite};
 use crate::graph::Folding;
 use crate::interpreter::Interpreter;
+use crate::memory::Io;
 use crate::onnx::Model;
-use crate::recipes::{self, Budget, Fit};
+use crate::recipes::{self, Budget, fit_arena};
 use crate::report::RunSummary;
 use crate::tensor::Fact;
 
@@ -60,14 +61,19 @@ impl Run {
             arrays::check_destination(path, model.graph().outputs().len())?;
         }
         let mut inputs = random::completed(model.graph(), self.inputs.read(model.graph(), console)?)?;
-        if let Some(budget) = self.memory {
-            specialize(&mut model, &mut inputs)?;
-            let fit = Fit { io: self.io.io(), ..Fit::new(budget) };
-            rewrite::apply(&recipes::simplify().then(fit), &mut model, console)?;
-        }
-        let compiling = console.spinner("Compiling");
-        let mut interpreter = Interpreter::new(model.graph(), &inputs)?;
-        drop((compiling, model));
+        let mut interpreter = match self.memory {
+            Some(budget) => {
+                specialize(&mut model, &mut inputs)?;
+                rewrite::apply(&recipes::simplify(), &mut model, console)?;
+                let _progress = console.spinner("Fitting");
+                within(budget, self.io.io(), &model, &inputs)?
+            }
+            None => {
+                let _progress = console.spinner("Compiling");
+                Interpreter::new(model.graph(), &inputs)?
+            }
+        };
+        drop(model);
 
         let (outputs, times) = timed_runs(&mut interpreter, &inputs, self.repeat.get(), console)?;
         let mut summary = RunSummary::new(&inputs, &outputs, times, interpreter.arena_bytes(), self.io.io());
@@ -93,6 +99,28 @@ fn specialize(model: &mut Model, inputs: &mut Vec<Named>) -> Result {
         inputs.iter().map(|(_, tensor)| Fact::from(tensor.clone()).without_content()).collect();
     *graph = graph.with_input_facts(&facts, Folding::Small)?;
     Ok(())
+}
+
+/// An interpreter whose arena is within `budget`, together with the inputs and outputs if they count.
+fn within(budget: Budget, io: Io, model: &Model, inputs: &[Named]) -> Result<Interpreter> {
+    let graph = model.graph();
+    let compile = |model: &Model| Result::Ok(Interpreter::new(model.graph(), inputs)?);
+    let Budget::Bytes(budget) = budget else {
+        return fit_arena(model, budget, compile, Interpreter::arena_bytes);
+    };
+    let ports = graph.inputs().iter().chain(graph.outputs()).filter(|_| io == Io::Counted);
+    let buffers: usize = ports.filter_map(|port| graph[port].fact().bytes()).sum();
+    let room = Budget::Bytes(budget.saturating_sub(buffers));
+    let interpreter = fit_arena(model, room, compile, Interpreter::arena_bytes)?;
+    match interpreter.arena_bytes() + buffers {
+        least if least > budget => {
+            let share =
+                format!(", of which its inputs and outputs take {buffers}; --exclude-io leaves those out");
+            let share = if buffers > 0 { &share } else { "" };
+            Err(No(format!("the model does not fit in {budget} bytes. It needs {least}{share}")).into())
+        }
+        _ => Ok(interpreter),
+    }
 }
 
 /// The outputs of the last run, and the time of each.

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Io, is_in_place, storage, stored_bits};
-use crate::graph::{Graph, NodeId, Origin, ValueId, ValueSet};
+use super::{Measure, is_in_place, storage, stored_bits};
+use crate::graph::{Graph, NodeId, ValueId, ValueSet};
 use crate::ops::Op;
 use crate::tensor::Dim;
 
@@ -23,7 +23,7 @@ pub(crate) struct Group {
 pub(crate) struct Groups<'g> {
     pub graph: &'g Graph,
     pub list: Vec<Group>,
-    io: Io,
+    pub measure: Measure,
     data_bytes: Vec<usize>,
     /// What depends on the inputs' elements or shapes.
     dynamic: ValueSet,
@@ -40,8 +40,8 @@ impl Group {
 }
 
 impl<'g> Groups<'g> {
-    pub fn of(graph: &'g Graph, io: Io) -> Self {
-        let mut dynamic = ValueSet::new(graph);
+    pub fn of(graph: &'g Graph, measure: impl Into<Measure>) -> Self {
+        let (measure, mut dynamic) = (measure.into(), ValueSet::new(graph));
         dynamic.extend(graph.inputs().iter().copied());
         for node in graph.nodes().map(|node| &graph[node]) {
             if node.reads().any(|value| dynamic.contains(value)) {
@@ -49,7 +49,7 @@ impl<'g> Groups<'g> {
             }
         }
         let mut groups =
-            Self { graph, list: Vec::new(), io, data_bytes: data_bytes(&graph.at_batch_one()), dynamic };
+            Self { graph, list: Vec::new(), measure, data_bytes: data_bytes(&graph.at_batch_one()), dynamic };
         let mut absorbed = HashSet::new();
         for main in graph.nodes() {
             let is_stored =
@@ -72,8 +72,7 @@ impl<'g> Groups<'g> {
 
     /// The bytes of `value` as a whole tensor.
     pub fn bytes(&self, value: ValueId) -> usize {
-        let is_io = self.graph[value].is_output() || self.graph[value].origin == Origin::Input;
-        if self.io == Io::Excluded && is_io { 0 } else { self.data_bytes(value) }
+        if self.measure.counts(self.graph, value) { self.data_bytes(value) } else { 0 }
     }
 
     /// The bytes of all the elements of `value`, wherever they are.

@@ -8,22 +8,9 @@
 
 use std::ops::Range;
 
+use super::Measure;
 use crate::graph::{Graph, NodeId, ValueId};
 use crate::ops::{Binary, Op, Unary, Variadic};
-
-/// Whether a graph's inputs and outputs count towards its memory.
-///
-/// ```
-/// assert_eq!(aidge_rs::Io::default(), aidge_rs::Io::Counted);
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Io {
-    /// They count.
-    #[default]
-    Counted,
-    /// They are elsewhere, such as in flash or a camera's buffer.
-    Excluded,
-}
 
 /// Memory that holds one tensor after another, each computed in place of the last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,15 +33,13 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    pub fn of(graph: &Graph, io: Io) -> Self {
-        Self::in_order(graph, graph.nodes(), io)
-    }
-
-    /// As if the nodes ran in `order`.
-    pub fn in_order(graph: &Graph, order: impl Iterator<Item = NodeId>, io: Io) -> Self {
+    pub fn of(graph: &Graph, measure: impl Into<Measure>) -> Self {
+        let measure = measure.into();
         let varying = graph.varying();
-        let steps: Vec<_> =
-            order.filter(|&node| graph[node].outputs().any(|value| varying.contains(value))).collect();
+        let steps: Vec<_> = graph
+            .nodes()
+            .filter(|&node| graph[node].outputs().any(|value| varying.contains(value)))
+            .collect();
         let end = steps.len().saturating_sub(1);
         let mut last_read = vec![None; graph.value_bound()];
         for (step, &node) in steps.iter().enumerate() {
@@ -69,10 +54,10 @@ impl Timeline {
             .flat_map(|(step, &node)| graph[node].outputs().map(move |v| (step, Some(node), v)));
         for (step, node, value) in inputs.chain(results).filter(|&(.., value)| storage(graph, value) == value)
         {
-            let bytes = stored_bytes(graph, value, io);
+            let bytes = stored_bytes(graph, value, measure);
             let last = last_read[value.index()].unwrap_or(if node.is_some() { step } else { end }).min(end);
             let is_reusable = |read: &ValueId| {
-                last_read[read.index()] == Some(step) && stored_bytes(graph, *read, io) == bytes
+                last_read[read.index()] == Some(step) && stored_bytes(graph, *read, measure) == bytes
             };
             let in_place =
                 node.filter(|&node| is_in_place(&graph[node].op) && graph[node].outputs().count() == 1);
@@ -132,9 +117,8 @@ pub(crate) fn storage(graph: &Graph, value: ValueId) -> ValueId {
 }
 
 /// The bytes that `value` takes: as few as the quantised tensor, if that is all that becomes of it.
-pub(crate) fn stored_bytes(graph: &Graph, value: ValueId, io: Io) -> usize {
-    let is_io = graph[value].is_output() || graph[value].origin == crate::graph::Origin::Input;
-    if io == Io::Excluded && is_io {
+fn stored_bytes(graph: &Graph, value: ValueId, measure: Measure) -> usize {
+    if !measure.counts(graph, value) {
         return 0;
     }
     graph[value].fact().element_count().unwrap_or(0).saturating_mul(stored_bits(graph, value)).div_ceil(8)

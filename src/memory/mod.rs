@@ -4,6 +4,7 @@ mod arena;
 mod cost;
 mod groups;
 mod liveness;
+mod measure;
 mod order;
 mod system;
 #[cfg(test)]
@@ -12,7 +13,8 @@ mod tests;
 pub(crate) use arena::{Block, place_blocks};
 pub use cost::Cost;
 pub(crate) use groups::{Group, Groups};
-pub use liveness::Io;
-pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, stored_bytes, usage};
+pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, usage};
+pub use measure::Io;
+pub(crate) use measure::Measure;
 pub(crate) use order::reorder;
 pub(crate) use system::{available_memory, shortfall};

@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use super::{Groups, Io, storage};
+use super::{Groups, Measure, storage};
 use crate::graph::{Graph, NodeId, ValueId};
 
 /// How many of the groups that are ready to run a greedy step chooses among.
 const MOST_CHOICES: usize = 32;
 
 /// Reorders `graph` so that its peak is no higher, and each group's nodes are together.
-pub(crate) fn reorder(graph: &mut Graph, io: Io) {
-    let groups = Groups::of(graph, io);
+pub(crate) fn reorder(graph: &mut Graph, measure: impl Into<Measure>) {
+    let groups = Groups::of(graph, measure);
     let links = Links::of(&groups);
     let given: Vec<_> = (0..groups.list.len()).collect();
     let best = [greedy(&groups, &links), depth_first(&groups, &links)]

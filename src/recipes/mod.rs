@@ -19,4 +19,5 @@ pub(crate) use registry::{Entry, PIPELINES, built_in_names};
 pub(crate) use simplify::before_tiling;
 pub use simplify::simplify;
 pub use split_ensemble::SplitEnsemble;
+pub(crate) use tiling::fit_arena;
 pub use tiling::{Budget, Depth, Fit, Halo, Obstacle, Tile, TileError, tile_conv};

@@ -101,11 +101,21 @@ fn a_budget_changes_the_memory_and_not_the_results() {
         let summary = folder.json(&format!("run open.onnx --input x.npy -o y.npy --exclude-io {budget}"));
         (summary["memory_bytes"].as_u64().unwrap(), array::<f32>(File::open(folder.path("y.npy")).unwrap()).1)
     });
-    assert!(whole >= 64 << 10 && fitted <= 18 << 10, "{whole}, {fitted}");
+    assert!(whole >= 64 << 10 && fitted <= 16 << 10, "{whole}, {fitted}");
     assert!(
         expected.len() == 1024 && expected.iter().zip(actual).all(|(a, b)| (a - b).abs() <= 1e-4 * a.abs())
     );
     assert!(folder.call("run open.onnx --input x.npy --memory 100", 1).stderr.contains("does not fit"));
+}
+
+#[test]
+fn a_run_writes_bands_into_the_output_where_a_fitted_file_must_copy_them() {
+    let folder = Folder::new();
+    folder.write("upscaler.onnx", include_bytes!("../../models/upscaler.onnx"));
+    // The output takes 192 KiB.
+    let options = "upscaler.onnx --input-shape 1x3x128x32 --exclude-io --memory 128KiB";
+    assert!(folder.json(&format!("run {options}"))["memory_bytes"].as_u64().unwrap() <= 128 << 10);
+    assert!(folder.call(&format!("fit {options}"), 1).stderr.contains("does not fit"));
 }
 
 #[test]

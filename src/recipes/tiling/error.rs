@@ -45,13 +45,21 @@ pub struct Obstacle {
     pub tensor: String,
     /// How much of it is live then.
     pub bytes: usize,
-    /// Whether it is an input or an output of the model that counts towards the budget.
+    /// Whether it is an input of the model, or an output or the bands of one.
     pub is_io: bool,
+    /// Whether these are bands of the tensor, rather than all of it.
+    pub is_in_bands: bool,
 }
 
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let note = if self.is_io { ", an input or output; --exclude-io leaves those out" } else { "" };
+        let note = match (self.is_io, self.is_in_bands) {
+            (true, false) => ", an input or output; --exclude-io leaves those out",
+            (true, true) => {
+                " in bands, which a Concat must copy; `run --memory` and `export` need no such copy"
+            }
+            (false, _) => "",
+        };
         write!(f, "{} bytes of `{}`{note}", self.bytes, self.tensor)
     }
 }

@@ -9,7 +9,7 @@ use super::search::{Choices, Goal, search};
 use super::{Halo, Obstacle, TileError};
 use crate::bands::{Banding, Layers};
 use crate::graph::{Graph, Origin, ValueId};
-use crate::memory::{Groups, Io, Timeline, reorder};
+use crate::memory::{Groups, Io, Measure, Timeline, reorder};
 use crate::recipes::{Entry, Kind, Parameter};
 use crate::rewrite::{Recipe, RewriteError, Rewriter};
 
@@ -33,10 +33,10 @@ pub(super) const ENTRY: Entry =
     Entry::new(NAME, "Tile as little as it takes to meet a memory budget", |set| {
         let io = if set.get("exclude-io")? { Io::Excluded } else { Io::Counted };
         Ok(Box::new(Fit {
-            budget: set.get("memory")?,
             io,
             axis: set.optional("axis")?,
             halo: set.get("halo")?,
+            ..Fit::new(set.get("memory")?)
         }))
     })
     .with(&[
@@ -70,6 +70,8 @@ pub struct Fit {
     pub axis: Option<usize>,
     /// What bands do about the rows that they share.
     pub halo: Halo,
+    /// Whether the budget is for [`Measure::Arena`], whatever `io` says.
+    pub(crate) is_for_arena: bool,
 }
 
 /// How much memory [`Fit`] may use.
@@ -115,18 +117,18 @@ struct Trial {
 impl Fit {
     /// With inputs and outputs counted, any axis, and carried halos.
     pub fn new(budget: Budget) -> Self {
-        Self { budget, io: Io::Counted, axis: None, halo: Halo::Carry }
+        Self { budget, io: Io::Counted, axis: None, halo: Halo::Carry, is_for_arena: false }
     }
 
     fn run(&self, rewriter: &mut Rewriter) -> Result<(), TileError> {
         TileError::open_size(rewriter.graph(), 1).map_or(Ok(()), Err)?;
         let axes = self.axes(rewriter.graph())?;
-        reorder(rewriter.model().graph_mut(), self.io);
+        reorder(rewriter.model().graph_mut(), self.measure());
         let untiled = self.peak(rewriter.graph());
         if matches!(self.budget, Budget::Bytes(budget) if untiled <= budget) {
             return Ok(());
         }
-        let groups = Groups::of(rewriter.graph(), self.io);
+        let groups = Groups::of(rewriter.graph(), self.measure());
         let layers: Vec<_> = axes.into_iter().map(|axis| Layers::along(&groups, axis, self.halo)).collect();
         let within_budget = match self.budget {
             Budget::Bytes(budget) => layers.iter().find_map(|layers| self.within(layers, budget).transpose()),
@@ -142,8 +144,12 @@ impl Fit {
         }
     }
 
+    fn measure(&self) -> Measure {
+        if self.is_for_arena { Measure::Arena } else { self.io.into() }
+    }
+
     fn peak(&self, graph: &Graph) -> usize {
-        Timeline::of(&graph.at_batch_one(), self.io).peak()
+        Timeline::of(&graph.at_batch_one(), self.measure()).peak()
     }
 
     /// The axes to try, the likeliest first. In a network without windows they are those of the input.
@@ -200,7 +206,7 @@ impl Fit {
 
     /// The tensors of `original` that take the most at the peak of `fitted`.
     fn obstacles(&self, original: &Graph, fitted: &Graph) -> Vec<Obstacle> {
-        let timeline = Timeline::of(&fitted.at_batch_one(), self.io);
+        let timeline = Timeline::of(&fitted.at_batch_one(), self.measure());
         let mut live = BTreeMap::new();
         for buffer in timeline.live_at(timeline.peak_step()) {
             let name = fitted[buffer.values[buffer.values.len() - 1]].name();
@@ -208,12 +214,13 @@ impl Fit {
                 .rsplit_once("/band")
                 .map(|(tensor, _)| tensor)
                 .filter(|_| original.find_value(name).is_none());
-            *live.entry(banded.unwrap_or(name)).or_insert(0) += buffer.bytes;
+            *live.entry((banded.unwrap_or(name), banded.is_some())).or_insert(0) += buffer.bytes;
         }
-        let is_io = |value: ValueId| original[value].is_output() || original[value].origin == Origin::Input;
-        let obstacle = |(tensor, bytes): (&str, usize)| {
-            let is_io = self.io == Io::Counted && original.find_value(tensor).is_some_and(is_io);
-            Obstacle { tensor: tensor.into(), bytes, is_io }
+        let obstacle = |((tensor, is_in_bands), bytes): ((&str, bool), usize)| {
+            let value = original.find_value(tensor).map(|value| &original[value]);
+            let is_io =
+                value.is_some_and(|value| value.is_output() || !is_in_bands && value.origin == Origin::Input);
+            Obstacle { tensor: tensor.into(), bytes, is_io, is_in_bands }
         };
         let mut obstacles: Vec<_> = live.into_iter().map(obstacle).collect();
         obstacles.sort_by_key(|obstacle| std::cmp::Reverse(obstacle.bytes));

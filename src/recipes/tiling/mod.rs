@@ -1,5 +1,6 @@
 //! The policy of tiling: which layers to compute in bands, and in how many.
 
+mod arena;
 mod conv;
 mod error;
 mod fit;
@@ -8,6 +9,7 @@ mod plan;
 mod search;
 mod tile;
 
+pub(crate) use arena::fit_arena;
 pub use conv::tile_conv;
 pub use error::{Obstacle, TileError};
 pub use fit::{Budget, Fit};

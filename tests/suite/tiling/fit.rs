@@ -74,3 +74,10 @@ fn a_budget_out_of_reach_names_the_least_and_what_is_in_the_way() {
         (input, 3 * 128 * 128 * 4, true)
     );
 }
+
+#[test]
+fn the_bands_of_an_output_are_in_the_way_even_where_the_output_is_not() {
+    let model = Model::load("models/unet.onnx").unwrap();
+    let error = fitted(&model, fit(Budget::Bytes(1024), Io::Excluded)).unwrap_err().to_string();
+    assert!(error.contains("`mask` in bands") && !error.contains("--exclude-io"), "{error}");
+}
