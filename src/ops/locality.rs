@@ -7,7 +7,8 @@ use super::{
     Coordinates, Halt, Inferred, Interpolation, Op, Operands, PadMode, QuantizedPort, QuantizedPorts,
 };
 use super::{
-    Reduction, Resize, Sweep, axis_index, ensure, pad_amounts, permutation, slice_bounds, softmax_axes,
+    Reduction, Resize, Sweep, Window, axis_index, ensure, pad_amounts, permutation, slice_bounds,
+    softmax_axes,
 };
 use crate::tensor::{Dim, Fact};
 
@@ -68,9 +69,11 @@ impl Op {
             }
             Self::Quantized(inner) => along.quantized(inner, outputs),
 
-            Self::Conv(op) | Self::ConvInteger(op) if axis >= 2 => along.window(op.sweeps(inputs)?[axis - 2]),
+            Self::Conv(op) | Self::ConvInteger(op) if axis >= 2 => {
+                along.window(&op.window, &op.sweeps(inputs)?)
+            }
             Self::MaxPool(op) | Self::AveragePool(op) if axis >= 2 => {
-                along.window(op.sweeps(inputs)?[axis - 2])
+                along.window(&op.window, &op.sweeps(inputs)?)
             }
             Self::ConvTranspose(op) if axis >= 2 => along.spread(op.sweeps(inputs)?[axis - 2]),
             Self::Conv(_) | Self::ConvInteger(_) | Self::ConvTranspose(_) => along.same_if(axis == 0),
@@ -222,9 +225,10 @@ impl Along<'_> {
         Ok(self.reading(varying))
     }
 
-    fn window(&self, sweep: Sweep) -> Inferred<Locality> {
-        let size = self.input_size(0)?;
+    fn window(&self, window: &Window, sweeps: &[Sweep]) -> Inferred<Locality> {
+        let (sweep, size) = (sweeps[self.axis - 2], self.input_size(0)?);
         ensure!(size > 0, "its input is empty");
+        ensure!(!window.may_crop(sweeps), "runtimes disagree on its `auto_pad` with so long a stride");
         // A band of nothing but padding would have no input, so it stays with its neighbour.
         let first_inside = (sweep.before + 1).saturating_sub(sweep.extent()).div_ceil(sweep.stride);
         let cuts =

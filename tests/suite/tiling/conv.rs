@@ -1,5 +1,6 @@
 //! One convolution at a time.
 
+use aidge_rs::ops::{AutoPad, Window};
 use aidge_rs::recipes::{Depth, Tile, TileError};
 use aidge_rs::rewrite::Pipeline;
 use aidge_rs::{Dim, Model};
@@ -65,15 +66,22 @@ fn only_the_chosen_node_is_tiled() {
 }
 
 #[test]
-fn a_result_of_one_row_is_left_with_the_reason() {
-    let mut net = Net::new(0);
-    let x = net.input(&[1, 2, 3, 8]);
-    let y = net.conv(x, aidge_rs::ops::Window::default().with_kernel([3, 3]));
-    for tile in [layer_by_layer(2, 4), Tile::new(4)] {
-        let mut model = Net { graph: net.graph.clone(), ..Net::new(0) }.finish(&[y]);
-        let outcome = Pipeline::new().then(tile).apply(&mut model).unwrap();
-        assert!(outcome.changes.is_empty());
-        assert_eq!(outcome.refusals[0].reason, "its result has one row along the axis");
+fn what_is_left_whole_has_its_reason() {
+    let mut skipping = Window::default().with_kernel([1, 1]).with_strides([1, 4]);
+    skipping.auto_pad = AutoPad::SameUpper;
+    for (window, reason) in [
+        (Window::default().with_kernel([3, 3]), "its result has one row along the axis"),
+        (skipping, "runtimes disagree on its `auto_pad` with so long a stride"),
+    ] {
+        let mut net = Net::new(0);
+        let x = net.input(&[1, 2, 3, 8]);
+        let y = net.conv(x, window);
+        let model = net.finish(&[y]);
+        for tile in [layer_by_layer(2, 4), Tile::new(4)] {
+            let outcome = Pipeline::new().then(tile).apply(&mut model.clone()).unwrap();
+            assert!(outcome.changes.is_empty());
+            assert_eq!(outcome.refusals[0].reason, reason);
+        }
     }
 }
 

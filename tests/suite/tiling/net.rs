@@ -58,8 +58,8 @@ impl Net {
             window.strides.push(self.pick(&[1, 1, 1, 2, 3]));
         }
         match self.pick(&[None, None, None, Some(AutoPad::SameUpper), Some(AutoPad::SameLower)]) {
-            Some(auto_pad) => window.auto_pad = auto_pad,
-            None => window.pads = window.kernel.repeat(2).iter().map(|&k| self.random.usize(..k)).collect(),
+            Some(auto_pad) if !window.strides.contains(&3) => window.auto_pad = auto_pad,
+            _ => window.pads = window.kernel.repeat(2).iter().map(|&k| self.random.usize(..k)).collect(),
         }
         window
     }
