@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Halo, Layer};
 use crate::graph::{Graph, ValueId};
 use crate::memory::{Group, Groups, storage};
-use crate::ops::{Halt, Inferred, Read, ensure};
+use crate::ops::{Halt, Inferred, Op, Read, ensure};
 
 /// The groups of a graph, and how each can be computed in bands.
 #[derive(Debug)]
@@ -45,8 +45,10 @@ impl<'g> Layers<'g> {
         if windowed.is_empty() {
             graph.inputs().iter().for_each(|input| layers.axes[input.index()] = Some(axis));
         }
-        (0..count).for_each(|index| layers.follow_forwards(index));
-        (0..count).rev().for_each(|index| layers.follow_backwards(index));
+        layers.follow(false);
+        if axis > 0 {
+            layers.follow(true);
+        }
         (0..count).for_each(|index| layers.follow_forwards(index));
         layers.whole_reads = (0..count).map(|index| layers.needed_whole(index)).collect();
         layers
@@ -147,6 +149,33 @@ impl<'g> Layers<'g> {
 
     fn is_open(&self, group: usize) -> bool {
         self.of_group[group].is_err() && !self.is_windowed(group)
+    }
+
+    /// Spreads the known axes forwards, then backwards. Where it `resumes`, an axis that was lost starts anew.
+    fn follow(&mut self, resumes: bool) {
+        for index in 0..self.count() {
+            self.follow_forwards(index);
+            if resumes {
+                self.resume(index);
+            }
+        }
+        (0..self.count()).rev().for_each(|index| self.follow_backwards(index));
+    }
+
+    /// Takes the rows of a matrix product that no axis reaches, as after a transformer has made tokens of an image.
+    fn resume(&mut self, index: usize) {
+        let (graph, group) = (self.graph(), &self.groups.list[index]);
+        let node = &graph[group.main()];
+        let is_unreached = |left: ValueId| self.groups.is_dynamic(left) && self.axes[left.index()].is_none();
+        let is_product = matches!(node.op.unquantized(), Op::MatMul | Op::Gemm(_));
+        if is_product
+            && self.is_open(index)
+            && node.input(0).is_some_and(|left| is_unreached(storage(graph, left)))
+            && let Some(rank @ 2..) = graph[group.outputs[0]].fact().rank()
+            && let Ok(layers) = self.banded(group, rank - 2)
+        {
+            self.settle(index, Ok(layers));
+        }
     }
 
     /// Looks for an axis of the group's result that follows the axis of one of its operands.

@@ -1,10 +1,12 @@
 //! Fitting a budget.
 
+use aidge_rs::ops::{Conv, Op};
 use aidge_rs::recipes::{Budget, Fit, Halo, TileError};
 use aidge_rs::rewrite::Pipeline;
-use aidge_rs::{Cost, Io, Model};
+use aidge_rs::{Build, Cost, Io, Model};
 
 use super::layers::network;
+use super::net::Net;
 use super::{cost, rewritten};
 
 fn fit(budget: Budget, io: Io) -> Fit {
@@ -49,6 +51,22 @@ fn a_tighter_budget_takes_more_nodes_and_a_roomy_one_none() {
     let nodes = [1, 2, 4]
         .map(|share| cost(&fitted(&model, fit(Budget::Bytes(whole / share), Io::Excluded)).unwrap()).nodes);
     assert!(cost(&model).nodes == nodes[0] && nodes[0] < nodes[1] && nodes[1] < nodes[2], "{nodes:?}");
+}
+
+#[test]
+fn attention_is_cut_by_its_queries_where_the_axis_of_the_image_is_lost() {
+    let mut net = Net::new(0);
+    let (x, weights) = (net.input(&[1, 1, 16, 16]), net.weights(&[4, 1, 1, 1]));
+    let features = net.add(Conv::default(), &[x, weights]);
+    let mixed = net.add(Op::Softmax { axis: 2, flatten: false }, &[features]);
+    let mixed = net.add(Op::Softmax { axis: 3, flatten: false }, &[mixed]);
+    let [queries, keys] = [[1, 256, 4], [1, 4, 256]].map(|shape| net.graph.reshape(mixed, &shape).unwrap());
+    let scores = net.add(Op::MatMul, &[queries, keys]);
+    let shares = net.add(Op::Softmax { axis: -1, flatten: false }, &[scores]);
+    let y = net.add(Op::MatMul, &[shares, queries]);
+    let model = net.finish(&[y]);
+    let budget = peak(&model, Io::Counted) / 16;
+    assert!(peak(&rewritten(&model, Fit::new(Budget::Bytes(budget))).0, Io::Counted) <= budget);
 }
 
 #[test]
