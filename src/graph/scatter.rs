@@ -38,9 +38,6 @@ impl Graph {
             Op::ScatterND { reduction } if matches!(shape(indices)?[..], [_, 1]) => (0, reduction),
             _ => return None,
         };
-        if reduction == ScatterReduction::Mean {
-            return None;
-        }
         spread[axis] = messages_shape[axis];
         let destinations = self.indices_along(indices, axis).filter(|_| spread == messages_shape)?;
         Some(EdgeScatter { initial, messages, result: node.output(0)?, destinations, axis, reduction })

@@ -3,9 +3,8 @@
 use bytemuck::cast_slice_mut;
 
 use super::machine::Operands;
-use crate::lower::messages::{Message, Passing, Row};
+use crate::lower::messages::{Message, Passing, Reducer, Row};
 use crate::lower::program::Step;
-use crate::ops::ScatterReduction;
 use crate::reference::{EvalError, position};
 use crate::tensor::{DType, FeatureBroadcast};
 
@@ -51,7 +50,7 @@ pub(super) fn pass(passing: &Passing, step: &Step, operands: Operands) -> Result
             Ok::<_, EvalError>(&values[row * len..][..*len])
         };
         let message = message(passing, [row(0)?, row(1)?], &mut computed);
-        reduce(passing.reduction, message, &mut output[destinations.at(edge)? * plan.len()..]);
+        reduce(passing.reducer, message, &mut output[destinations.at(edge)? * plan.len()..]);
     }
     Ok(())
 }
@@ -90,17 +89,16 @@ fn combine(plan: &FeatureBroadcast, lhs: &[f32], rhs: &[f32], out: &mut [f32], o
     }
 }
 
-fn reduce(reduction: ScatterReduction, message: &[f32], row: &mut [f32]) {
+fn reduce(reducer: Reducer, message: &[f32], row: &mut [f32]) {
     let pairs = row.iter_mut().zip(message);
-    match reduction {
-        ScatterReduction::None => pairs.for_each(|(out, &new)| *out = new),
-        ScatterReduction::Add => pairs.for_each(|(out, new)| *out += new),
-        ScatterReduction::Mul => pairs.for_each(|(out, new)| *out *= new),
-        ScatterReduction::Mean => unreachable!("a mean is not a scatter along edges"),
-        ScatterReduction::Max => {
+    match reducer {
+        Reducer::Last => pairs.for_each(|(out, &new)| *out = new),
+        Reducer::Sum => pairs.for_each(|(out, new)| *out += new),
+        Reducer::Product => pairs.for_each(|(out, new)| *out *= new),
+        Reducer::Max => {
             pairs.for_each(|(out, &new)| *out = if new > *out || new.is_nan() { new } else { *out })
         }
-        ScatterReduction::Min => {
+        Reducer::Min => {
             pairs.for_each(|(out, &new)| *out = if new < *out || new.is_nan() { new } else { *out })
         }
     }

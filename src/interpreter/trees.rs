@@ -5,8 +5,7 @@ use rayon::prelude::*;
 
 use super::machine::Operands;
 use crate::lower::trees::{FlatNode, GROUP, Group, Layout, NO_VOTE, Stage};
-use crate::ops::Ensemble;
-use crate::ops::ensemble::Tally;
+use crate::ops::ensemble::{Scoring, Tally};
 use crate::tensor::DType;
 
 /// The rows that go through a group of trees while it is in the cache, and the least that a thread takes.
@@ -35,88 +34,69 @@ impl Real for f64 {
 
 /// `dtype` is that of the output.
 pub(super) fn run(stage: Stage, layout: &Layout, dtype: DType, operands: Operands) {
-    if layout.is_double() {
-        run_in::<f64>(stage, layout, dtype, operands)
-    } else {
-        run_in::<f32>(stage, layout, dtype, operands)
-    }
+    let run_in = if layout.is_double() { run_in::<f64> } else { run_in::<f32> };
+    run_in(stage, layout, dtype, operands);
 }
 
 fn run_in<T: Real>(stage: Stage, layout: &Layout, dtype: DType, operands: Operands) {
+    let scoring = &layout.scoring;
     match stage {
         Stage::Keys { features } => {
-            keys::<T>(layout, features, operands.input(0), cast_slice_mut(operands.output))
+            let rows = operands.input::<T>(0).chunks(features);
+            let keys = cast_slice_mut(operands.output).chunks_mut(layout.key_words());
+            rows.zip(keys).for_each(|(row, keys)| find_keys(layout, row, keys));
         }
         Stage::Margins => {
-            let keys = operands.input::<u32>(0).par_chunks(BLOCK * layout.keys());
-            let blocks =
-                cast_slice_mut::<_, T>(operands.output).par_chunks_mut(BLOCK * layout.scoring.targets);
+            let keys = operands.input::<u32>(0).par_chunks(BLOCK * layout.key_words());
+            let blocks = cast_slice_mut::<_, T>(operands.output).par_chunks_mut(BLOCK * scoring.targets);
             blocks.zip(keys).for_each(|(block, keys)| margins(layout, keys, block));
         }
-        Stage::Scores | Stage::Class => {
-            let (scoring, margins) = (&layout.scoring, operands.input::<T>(0));
-            let outputs =
-                operands.output.chunks_mut(operands.output.len() / (margins.len() / scoring.targets));
-            let (mut row, mut scores) = (Vec::new(), vec![0.0; scoring.targets]);
-            for (margins, output) in margins.chunks(scoring.targets).zip(outputs) {
-                row.splice(.., margins.iter().map(|margin| margin.tally()));
-                if stage == Stage::Class {
-                    output.copy_from_slice(&(scoring.class(&row) as i32).to_ne_bytes());
-                } else if dtype == DType::F64 {
-                    scoring.scores(&row, cast_slice_mut(output));
-                } else {
-                    scoring.scores(&row, &mut scores);
-                    cast_slice_mut(output)
-                        .iter_mut()
-                        .zip(&scores)
-                        .for_each(|(out, &score)| *out = score as f32);
-                }
-            }
+        Stage::Scores if dtype == DType::F64 => {
+            scores::<T, f64>(scoring, operands.input(0), cast_slice_mut(operands.output))
         }
+        Stage::Scores => scores::<T, f32>(scoring, operands.input(0), cast_slice_mut(operands.output)),
+        Stage::Class => classes::<T>(scoring, operands.input(0), cast_slice_mut(operands.output)),
     }
 }
 
-fn keys<T: Real>(layout: &Layout, features: usize, rows: &[T], keys: &mut [u32]) {
-    for (row, keys) in rows.chunks(features).zip(keys.chunks_mut(layout.keys())) {
-        keys[0] = 0;
-        for (key, slot) in keys[1..].iter_mut().zip(&layout.slots) {
-            *key = layout.scale.key(row[slot.feature].into()).unwrap_or(if slot.missing_is_high {
-                u32::MAX
-            } else {
-                0
-            });
-        }
+fn find_keys<T: Real>(layout: &Layout, row: &[T], keys: &mut [u32]) {
+    let slots = layout.slots.iter().map(|slot| slot.read(&layout.scale, row[slot.feature].into()));
+    let slots = std::iter::once([0, 0]).chain(slots);
+    match layout.has_masks {
+        true => keys.as_chunks_mut().0.iter_mut().zip(slots).for_each(|(out, both)| *out = both),
+        false => keys.iter_mut().zip(slots).for_each(|(out, [key, _])| *out = key),
     }
 }
 
 fn margins<T: Real>(layout: &Layout, keys: &[u32], block: &mut [T]) {
-    let (scoring, round) =
-        (&layout.scoring, Ensemble::rounding(if layout.is_double() { DType::F64 } else { DType::F32 }));
+    let (scoring, leaves) =
+        (&layout.scoring, if layout.has_masks { leaves::<true> } else { leaves::<false> });
     block.fill(T::of(NO_VOTE));
     for group in &layout.groups {
         let nodes = &layout.nodes[group.nodes.clone()];
-        for (keys, row) in keys.chunks(layout.keys()).zip(block.chunks_mut(scoring.targets)) {
+        for (keys, row) in keys.chunks(layout.key_words()).zip(block.chunks_mut(scoring.targets)) {
             add_votes(layout, group, leaves(nodes, group.depth, keys), &mut row[group.targets.clone()]);
         }
     }
     let mut tallies = Vec::new();
     for row in block.chunks_mut(scoring.targets) {
-        tallies.splice(.., row.iter().map(|tally| tally.tally()));
-        scoring.add_base(&mut tallies, round);
-        row.iter_mut()
-            .zip(&tallies)
-            .for_each(|(out, margin)| *out = T::of(margin.map_or(NO_VOTE, |m| m + 0.0)));
+        scoring.add_base(tallied(row, &mut tallies), |value| T::of(value).into());
+        for (out, margin) in row.iter_mut().zip(&tallies) {
+            *out = T::of(margin.map_or(NO_VOTE, |margin| margin + 0.0));
+        }
     }
 }
 
 /// What the leaves hold that `keys` reach in a group.
 #[inline(never)]
-fn leaves(nodes: &[FlatNode], depth: usize, keys: &[u32]) -> [u32; GROUP] {
+fn leaves<const HAS_MASKS: bool>(nodes: &[FlatNode], depth: usize, keys: &[u32]) -> [u32; GROUP] {
     let mut places: [usize; GROUP] = std::array::from_fn(|root| root);
     for _ in 0..depth {
         for place in &mut places {
-            let node = nodes[*place];
-            *place = node.child as usize + usize::from(keys[node.slot as usize] > node.cut);
+            let FlatNode { cut, slot, child } = nodes[*place];
+            let slot = slot as usize;
+            let [key, mask] = if HAS_MASKS { keys.as_chunks().0[slot] } else { [keys[slot], u32::MAX] };
+            *place = child as usize + usize::from(key > cut & mask);
         }
     }
     places.map(|place| nodes[place].cut)
@@ -139,4 +119,26 @@ fn add_votes<T: Real>(layout: &Layout, group: &Group, leaves: [u32; GROUP], tall
                 .unwrap_or(NO_VOTE)
         });
     }
+}
+
+fn scores<T: Real, Score: Real>(scoring: &Scoring, margins: &[T], output: &mut [Score]) {
+    let (mut tallies, mut scores) = (Vec::new(), vec![0.0; scoring.targets]);
+    for (row, output) in margins.chunks(scoring.targets).zip(output.chunks_mut(scoring.targets)) {
+        scoring.scores(tallied(row, &mut tallies), &mut scores);
+        output.iter_mut().zip(&scores).for_each(|(out, &score)| *out = Score::of(score));
+    }
+}
+
+fn classes<T: Real>(scoring: &Scoring, margins: &[T], output: &mut [i32]) {
+    let mut tallies = Vec::new();
+    for (row, class) in margins.chunks(scoring.targets).zip(output) {
+        *class = scoring.class(tallied(row, &mut tallies)) as i32;
+    }
+}
+
+/// `row` as tallies, in `buffer`.
+fn tallied<'a, T: Real>(row: &[T], buffer: &'a mut Vec<Tally>) -> &'a mut [Tally] {
+    buffer.clear();
+    buffer.extend(row.iter().map(|real| real.tally()));
+    buffer
 }

@@ -1,7 +1,7 @@
 //! Message passing: gathers, arithmetic and a scatter in one step, with no tensor that spans the edges.
 
 use super::lowering::Lowering;
-use super::step::Kind;
+use super::step::{Arithmetic, Kind};
 use super::view::{View, row_major};
 use crate::graph::{EdgeScatter, Graph, Indices, NodeId, ValueId};
 use crate::ops::{Binary, Op, Reduce, Reduction, ScatterReduction};
@@ -18,7 +18,17 @@ pub(crate) struct Passing {
     pub rows: [Row; 2],
     pub message: Message,
     pub plan: FeatureBroadcast,
-    pub reduction: ScatterReduction,
+    pub reducer: Reducer,
+}
+
+/// How a message combines with what its destination has so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reducer {
+    Last,
+    Sum,
+    Product,
+    Max,
+    Min,
 }
 
 /// Which row of an operand an edge reads.
@@ -74,9 +84,15 @@ impl Fused {
                 FeatureBroadcast { rhs_len: plan.lhs_len, rhs_offsets: plan.lhs_offsets.clone(), ..plan };
             Some((Message::Copy, [source.clone(), source], plan))
         })?;
-        let (rows, reduction) = (operands.each_ref().map(Source::row), scatter.reduction);
-        let passing =
-            Passing { nodes, edges, initial_steps: [plan.len(), 1], rows, message, plan, reduction };
+        let reducer = match scatter.reduction {
+            ScatterReduction::None => Reducer::Last,
+            ScatterReduction::Add | ScatterReduction::Mean => Reducer::Sum,
+            ScatterReduction::Mul => Reducer::Product,
+            ScatterReduction::Max => Reducer::Max,
+            ScatterReduction::Min => Reducer::Min,
+        };
+        let rows = operands.each_ref().map(Source::row);
+        let passing = Passing { nodes, edges, initial_steps: [plan.len(), 1], rows, message, plan, reducer };
         let fused = Self { passing, initial: graph.uncopied(scatter.initial), scatter, operands };
         let is_readable =
             |value: ValueId| matches!(graph[value].fact().dtype, DType::F32 | DType::I32 | DType::I64);
@@ -175,11 +191,28 @@ impl Lowering<'_> {
                 operand.indices.as_ref().map_or(Some(destinations.clone()), |rows| self.indices(rows))?,
             );
         }
-        let result = self.emitter.allocate(DType::F32, &shape, &row_major(shape.len()));
-        let result =
-            self.emitter.compute(Kind::Messages(Box::new(passing)), &Vec::from_iter(&inputs), result);
+        let mut result = self.pass(passing.clone(), &inputs, &shape);
+        if scatter.reduction == ScatterReduction::Mean {
+            let counts = self.counts(passing, &destinations, shape.len())?;
+            result = self.combine(Arithmetic::Div, [result, counts], scatter.result, None)?;
+        }
         self.define(scatter.result, result);
         Some(())
+    }
+
+    /// One more than the number of messages that each node gets, with `rank` axes.
+    fn counts(&mut self, passing: Passing, destinations: &View, rank: usize) -> Option<View> {
+        let shape = [vec![passing.nodes], vec![1; rank - 1]].concat();
+        let (plan, rows) = (FeatureBroadcast::new(&[1], &[1]).ok()?, [Row::Shared; 2]);
+        let passing = Passing { initial_steps: [0, 0], rows, message: Message::Copy, plan, ..passing };
+        let one = self.emitter.constant(&Tensor::scalar(1f32));
+        let inputs = [&one, destinations, &one, destinations, &one, destinations].map(View::clone);
+        Some(self.pass(passing, &inputs, &shape))
+    }
+
+    fn pass(&mut self, passing: Passing, inputs: &[View], shape: &[usize]) -> View {
+        let result = self.emitter.allocate(DType::F32, shape, &row_major(shape.len()));
+        self.emitter.compute(Kind::Messages(Box::new(passing)), &Vec::from_iter(inputs), result)
     }
 
     fn dense(&mut self, value: ValueId) -> Option<View> {
@@ -213,6 +246,7 @@ mod tests {
             network.add_random_layer();
             let graph = &network.graph;
             let folded = graph.with_input_facts(&graph.input_facts_with(|_| 1), Folding::All).unwrap();
+            let before = seen.len();
             // All other steps only take the ends out of the edges, or copy the result to the caller.
             for step in lower(&folded, &Options::default()).unwrap().steps {
                 match step.kind {
@@ -226,7 +260,7 @@ mod tests {
                     ),
                 }
             }
-            assert_eq!(seen.len() as u64, seed + 1);
+            assert!(seen.len() > before, "seed {seed}");
             assert_runs_as_reference(graph, &format!("seed {seed}"));
         }
         let all = [Message::Copy, Message::Add, Message::Sub, Message::Mul, Message::Div, Message::Dot];

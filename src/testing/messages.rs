@@ -30,7 +30,7 @@ pub(crate) fn edges(random: &mut Rng) -> Tensor {
 impl Network {
     /// With constant edges, or else an input `edges`.
     pub fn new(seed: u64, has_constant_edges: bool) -> Self {
-        let (mut graph, mut random) = (Graph::new(18), Rng::with_seed(seed));
+        let (mut graph, mut random) = (Graph::new(29), Rng::with_seed(seed));
         let edges = match has_constant_edges {
             true => graph.constant(edges(&mut random)),
             false => graph
@@ -109,7 +109,7 @@ impl Network {
         };
         let features = self.shape(messages).split_off(1);
         let initial = self.random.bool().then(|| self.input(NODES, &features));
-        let reduction = self.random.choice([Add, Add, Max, Min, Mul, None]).unwrap();
+        let reduction = self.random.choice([Add, Add, Mean, Max, Min, Mul, None]).unwrap();
         let result = self.scatter(messages, reduction, initial);
         super::give(&mut self.graph, &[result]);
     }

@@ -2,7 +2,8 @@
 #include "trees.h"
 
 struct tree_class {
-    uint32_t rows, classes, is_double;
+    uint32_t rows, classes;
+    bool is_double;
     /* Of two classes, the second wins if the last margin is above this. */
     float threshold;
 };
@@ -15,7 +16,7 @@ static int tree_class(const struct tree_class *layer, const struct region *memor
         double deciding = NO_VOTE;
         for (uint32_t next = 0; next < layer->classes; next++) {
             const double margin = real_at(margins, row * layer->classes + next, layer->is_double);
-            const int wins = is_vote(margin) & ((layer->classes <= 2) | !is_vote(deciding) | (margin > deciding));
+            const bool wins = is_vote(margin) & ((layer->classes <= 2) | !is_vote(deciding) | (margin > deciding));
             best = wins ? (int32_t)next : best;
             deciding = wins ? margin : deciding;
         }

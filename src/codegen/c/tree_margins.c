@@ -3,15 +3,15 @@
 
 struct tree_margins {
     uint32_t rows, targets, divisor;
-    uint8_t is_double, has_base_without_votes;
+    bool is_double, has_base_without_votes;
     /* Whether a vote for the second of two classes makes its margin the first's, and the first's the negative. */
-    uint8_t mirrors;
+    bool mirrors;
 };
 
 static int tree_margins(const struct tree_margins *layer, const struct region *memory, const address *operands) {
     void *reals = at(memory, operands[0]);
     const double *base = at(memory, operands[1]);
-    const int is_double = layer->is_double;
+    const bool is_double = layer->is_double;
     for (size_t first = 0; first < (size_t)layer->rows * layer->targets; first += layer->targets) {
         if (layer->mirrors && is_vote(real_at(reals, first + 1, is_double))) {
             const double tally = real_at(reals, first, is_double);

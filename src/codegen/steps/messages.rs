@@ -2,9 +2,8 @@
 
 use crate::codegen::assembly::{Emitter, Kernel};
 use crate::codegen::syntax::{braces, record};
-use crate::lower::messages::{Message, Passing, Row};
+use crate::lower::messages::{Message, Passing, Reducer, Row};
 use crate::lower::program::Step;
-use crate::ops::ScatterReduction;
 use crate::tensor::{DType, Tensor};
 
 pub(super) fn pass(emitter: &mut Emitter, step: &Step, passing: &Passing) {
@@ -56,12 +55,11 @@ fn message(passing: &Passing) -> String {
 }
 
 fn reduction(passing: &Passing) -> &'static str {
-    match passing.reduction {
-        ScatterReduction::None => "m",
-        ScatterReduction::Add => "out[i] + m",
-        ScatterReduction::Mul => "out[i] * m",
-        ScatterReduction::Max => "maximum(out[i], m)",
-        ScatterReduction::Min => "minimum(out[i], m)",
-        ScatterReduction::Mean => unreachable!("a mean is not a scatter along edges"),
+    match passing.reducer {
+        Reducer::Last => "m",
+        Reducer::Sum => "out[i] + m",
+        Reducer::Product => "out[i] * m",
+        Reducer::Max => "maximum(out[i], m)",
+        Reducer::Min => "minimum(out[i], m)",
     }
 }

@@ -1,5 +1,7 @@
 //! Tree ensembles: features become keys, keys margins, and margins scores and classes.
 
+mod decisions;
+mod flatten;
 mod keys;
 mod layout;
 mod margins;
@@ -21,7 +23,7 @@ use crate::tensor::{DType, Tensor};
 /// One step of an ensemble, for each of some rows. Reals are float64 if the layout is, else float32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
-    /// From `features` reals to a uint32 for each slot.
+    /// From `features` reals to the uint32 keys and masks of the slots.
     Keys { features: usize },
     /// From keys to a real for each target; [`NO_VOTE`] where it has no margin.
     Margins,
@@ -39,7 +41,7 @@ impl Lowering<'_> {
             self.view(node.input(0)?).filter(|view| matches!(view.dtype, F16 | F32 | F64 | I32 | I64))?;
         let (&features, rows) = input.shape.split_last().filter(|_| input.count() > 0)?;
         let (rows, targets) = (rows.iter().product(), ensemble.targets());
-        let layout = Arc::new(Layout::new(ensemble, input.dtype == F64)?);
+        let layout = Arc::new(flatten::flatten(ensemble, input.dtype == F64)?);
         let input = match layout.is_double() {
             true => self.emitter.plain(&input),
             false => self.emitter.floats(&input, &row_major(input.rank())),
@@ -48,7 +50,7 @@ impl Lowering<'_> {
             let output = lowering.emitter.allocate(dtype, shape, &row_major(shape.len()));
             lowering.emitter.compute(Kind::Trees(stage, layout.clone()), &[input], output)
         };
-        let keys = stage(self, Stage::Keys { features }, &input, U32, &[rows, layout.keys()]);
+        let keys = stage(self, Stage::Keys { features }, &input, U32, &[rows, layout.key_words()]);
         let margins = stage(self, Stage::Margins, &keys, input.dtype, &[rows, targets]);
         let needed = |port| node.output(port).filter(|&value| self.hints.needed.contains(value));
         let (label, scores) =

@@ -44,13 +44,27 @@ fn the_c_of_random_ensembles_agrees() {
 fn a_group_of_more_nodes_than_16_bits_count_has_wide_ones() {
     let graph = alone(chain(Comparison::Equal, 17_000));
     assert_runs_as_reference(&graph, "wide");
-    assert!(assert_c_agrees(graph).contains(".is_wide = 1"));
+    assert!(assert_c_agrees(graph).contains("DEFINE_TREE_WALK(tree_walk, true,"));
+}
+
+fn depth(ensemble: &Ensemble) -> usize {
+    flatten::flatten(ensemble, false).unwrap().groups[0].depth
 }
 
 #[test]
-fn a_chain_of_categories_becomes_a_binary_search() {
-    let depth = |comparison| Layout::new(&chain(comparison, 100), false).unwrap().groups[0].depth;
-    assert_eq!([depth(Comparison::Equal), depth(Comparison::Less)], [8, 100]);
+fn a_chain_of_equality_tests_becomes_a_binary_search() {
+    assert_eq!([Comparison::Equal, Comparison::Less].map(|test| depth(&chain(test, 100))), [8, 100]);
+}
+
+#[test]
+fn a_set_takes_a_step_for_each_32_categories() {
+    for (count, steps) in [(2, 1), (31, 1), (32, 2), (70, 3), (1000, 11)] {
+        let link = |k: usize| split(Comparison::Equal, 2.0 * k as f64, [count + 1, k + 1]);
+        let nodes = Vec::from_iter((0..count).map(link).chain([leaf(0, 1.0), leaf(0, 2.0)]));
+        let ensemble = regressor(&nodes, &[0], 1, Aggregate::Sum);
+        assert_eq!(depth(&ensemble), steps);
+        assert_runs_as_reference(&alone(ensemble), &format!("{count} categories"));
+    }
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn named<T: Copy>(table: &[(&str, T)], name: &[u8], what: &str) -> Checked<T> {
 /// Writes a regressor without base values or transform.
 pub(super) fn write(ensemble: &Ensemble, a: &mut Attributes) {
     let (nodes, roots) = (ensemble.forest.nodes(), ensemble.forest.roots());
-    let tree = |place: usize| roots.partition_point(|&root| root <= place) - 1;
+    let tree = |place: usize| ensemble.forest.tree_of(place);
     let id = |place: usize| place - roots[tree(place)];
     let each_node = |value: &dyn Fn(usize) -> usize| (0..nodes.len()).map(value).collect::<Vec<_>>();
     let splits = || nodes.iter().map(TreeNode::split);

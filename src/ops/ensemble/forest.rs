@@ -150,10 +150,17 @@ impl Forest {
         self.nodes.iter().flat_map(TreeNode::votes)
     }
 
-    pub fn map_weights(&mut self, change: impl Fn(f64) -> f64) {
-        for node in &mut self.nodes {
-            if let TreeNode::Leaf(votes) = node {
-                votes.iter_mut().for_each(|vote| vote.weight = change(vote.weight));
+    /// The tree that the node at `place` belongs to, if trees share no nodes.
+    pub fn tree_of(&self, place: usize) -> usize {
+        self.roots.partition_point(|&root| root <= place).saturating_sub(1)
+    }
+
+    /// `change` is told the [tree](Self::tree_of) of each vote.
+    pub fn map_votes(&mut self, change: impl Fn(usize, Vote) -> Vote) {
+        for place in 0..self.nodes.len() {
+            let tree = self.tree_of(place);
+            if let TreeNode::Leaf(votes) = &mut self.nodes[place] {
+                votes.iter_mut().for_each(|vote| *vote = change(tree, *vote));
             }
         }
     }

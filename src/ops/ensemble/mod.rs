@@ -69,6 +69,12 @@ impl Ensemble {
         }
     }
 
+    /// Whether trees give classes shares of a vote, as in a random forest. These often tie, and then the order
+    /// in which they are summed decides the label.
+    pub(crate) fn is_prone_to_ties(&self) -> bool {
+        self.scoring.is_classifier && self.forest.votes().all(|vote| vote.weight >= 0.0)
+    }
+
     /// Rounds to the precision in which features of type `input` are compared and their votes summed.
     pub(crate) fn rounding(input: DType) -> fn(f64) -> f64 {
         if input == DType::F64 { |value| value } else { |value| (value as f32).into() }

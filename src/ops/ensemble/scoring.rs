@@ -63,6 +63,11 @@ impl Scoring {
         self.is_classifier && self.targets == 2
     }
 
+    /// What each tally is divided by.
+    pub fn divisor(&self) -> usize {
+        if self.aggregate == Aggregate::Average { self.trees } else { 1 }
+    }
+
     /// Above this margin, the second of two classes wins.
     pub fn threshold(&self) -> f64 {
         if self.is_probability { 0.5 } else { 0.0 }
@@ -112,7 +117,7 @@ impl Scoring {
             *first = first.map(|_| -*second);
             return;
         }
-        let divisor = if self.aggregate == Aggregate::Average { self.trees as f64 } else { 1.0 };
+        let divisor = self.divisor() as f64;
         for (target, tally) in tallies.iter_mut().enumerate() {
             let votes = tally.or(self.has_base_without_votes().then_some(0.0));
             *tally = votes.map(|votes| round(round(votes / divisor) + self.base.get(target).unwrap_or(&0.0)));

@@ -64,14 +64,15 @@ impl<'g> Formula<'g> {
         self.terms.iter().filter(|(_, term)| matches!(term, Term::Whole)).map(|(whole, _)| *whole)
     }
 
+    /// Whether messages are only gathered, and not computed.
+    pub fn is_lookup(&self) -> bool {
+        self.terms.iter().all(|(_, term)| matches!(term, Term::Features(..) | Term::Whole | Term::Copy(_)))
+    }
+
     /// Adds the messages of `edges`, with axes of the sizes in `layout` in place of the edges' one.
     pub fn build(&self, builder: &mut Builder, edges: &[usize], layout: &[usize]) -> Result<ValueId, Skip> {
-        let is_lookup = self
-            .terms
-            .iter()
-            .all(|(_, term)| matches!(term, Term::Features(..) | Term::Whole | Term::Copy(_)));
         let flat = [edges.len()];
-        let own_layout = if is_lookup { layout } else { &flat };
+        let own_layout = if self.is_lookup() { layout } else { &flat };
         let positions: Vec<_> = edges.iter().map(|&edge| edge as i64).collect();
         let mut built = HashMap::new();
         for &((value, axis), ref term) in &self.terms {

@@ -15,7 +15,7 @@ use std::fs::File;
 use std::io::BufReader;
 
 use super::{Entry, Kind, Parameter, Settings};
-use crate::graph::{Build, EdgeScatter, Graph, Indices, NodeId, PatchBuilder, ValueId};
+use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::npy::read_npy;
 use crate::ops::Op;
 use crate::rewrite::{Recipe, RewriteError, Rewriter, Skip};
@@ -145,7 +145,7 @@ impl Run<'_, '_> {
             if let Some(tensor) = known[result].constant() {
                 return builder.broadcast(tensor.without_repeats(|_| true), tensor.shape());
             }
-            let scatter = along_known_edges(known, node)?;
+            let scatter = Scatter::new(known, node)?;
             let formula = Formula::new(known, (scatter.ports.messages, scatter.ports.axis), [node]);
             wholes.extend(formula.wholes());
             fold_shapes(builder, known, &formula)?;
@@ -198,20 +198,6 @@ impl Run<'_, '_> {
             Err(Skip::Declined(reason)) => self.rewriter.decline(NAME, node, reason),
             _ => {}
         }
-    }
-}
-
-fn along_known_edges(graph: &Graph, node: NodeId) -> Result<Scatter<'_>, Skip> {
-    let unknown = "its edges are not constant; give them with --set edges=FILE.npy, or add --freeze-defaults";
-    let indices = graph[node].input(1).and_then(|indices| graph[graph.unexpanded(indices)].constant());
-    Skip::unless(indices.is_some(), unknown)?;
-    let is_fixed = |value: ValueId| graph[value].fact().element_count().is_some();
-    Skip::unless(graph[node].inputs().all(is_fixed), "its shapes are open; set them with --input-shape")?;
-    match graph.edge_scatter(node) {
-        Some(ref ports @ EdgeScatter { destinations: Indices::Known(ref indices), .. }) => {
-            Ok(Scatter { graph, destinations: indices.to_i64s().unwrap_or_default(), ports: ports.clone() })
-        }
-        _ => Err(Skip::declined("it does not move whole rows of features")),
     }
 }
 

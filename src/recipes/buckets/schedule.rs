@@ -76,6 +76,11 @@ impl DegreeSchedule {
         Ok(Self { degrees, node_ids, node_sections, message_ids, message_sections })
     }
 
+    /// The number of nodes without messages.
+    pub(super) fn isolated(&self) -> usize {
+        if self.degrees.last() == Some(&0) { self.node_sections[self.degrees.len() - 1] } else { 0 }
+    }
+
     /// Runs of degrees other than zero, at most `most` of them, joined wherever that adds least padding.
     pub(super) fn runs(&self, most: usize) -> Vec<Range<usize>> {
         let degrees = (0..self.degrees.len()).filter(|&k| self.degrees[k] > 0);

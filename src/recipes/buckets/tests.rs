@@ -1,6 +1,6 @@
 use super::*;
 use crate::onnx::Model;
-use crate::ops::{Binary, Reduction, ScatterReduction, Unary};
+use crate::ops::{Binary, Reduction, ScatterReduction, Unary, Variadic};
 use crate::rewrite::{Outcome, Pipeline};
 use crate::tensor::{DType, Dim};
 use crate::testing::give;
@@ -61,6 +61,23 @@ fn attention_with_several_heads_has_no_wide_tensor_for_all_edges() {
 }
 
 #[test]
+fn long_rows_of_low_degree_are_combined_as_whole_tensors() {
+    for (reduction, whole) in [(ScatterReduction::Add, Variadic::Sum), (ScatterReduction::Min, Variadic::Min)]
+    {
+        let mut net = Network::new(0, true);
+        let x = net.input(NODES, &[1024]);
+        let messages = net.gather(x, net.sources);
+        let result = net.scatter(messages, reduction, None);
+        give(&mut net.graph, &[result]);
+        bucketed(capped(Some(3)), &net.graph, &net.graph);
+        let result = bucketed(capped(None), &net.graph, &net.graph);
+        assert!(
+            result.nodes().any(|node| *result[node].op() == whole.into() && result[node].inputs.len() > 2)
+        );
+    }
+}
+
+#[test]
 fn given_edges_replace_their_input() {
     let mut network = Network::new(2, false);
     network.add_random_layer();
@@ -103,7 +120,7 @@ fn it_says_why_it_leaves_a_scatter() {
     let cases = [
         (two.clone(), 3.into(), None, "its edges are not constant"),
         (two.clone(), Dim::named("N"), list(&[0, 1]), "its shapes are open"),
-        (two, 3.into(), list(&[0, 3]), "index 3 is out of range for 3 nodes"),
+        (two, 3.into(), list(&[0, 3]), "index 3 is out of range"),
         (Fact::new(DType::F32, [1, 2]), 3.into(), Tensor::new([1, 2], vec![0i64, 1]).ok(), "whole rows"),
         (Fact::new(DType::I16, [2]), 3.into(), list(&[0, 0]), "no reductions of int16"),
         (Fact::new(DType::F32, [star.len()]), 9000.into(), list(&star), "too much padding"),

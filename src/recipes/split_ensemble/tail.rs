@@ -2,7 +2,7 @@
 
 use crate::graph::{Build, PatchBuilder, ValueId};
 use crate::ops::Binary::{Add, Div, Greater, Mul, Sub};
-use crate::ops::ensemble::{Aggregate, Scoring, Transform, Turnout};
+use crate::ops::ensemble::{Scoring, Transform, Turnout};
 use crate::ops::{ArgReduce, Binary, Ensemble, Op, Reduce, Reduction, Unary};
 use crate::rewrite::Skip;
 use crate::tensor::{DType, Tensor};
@@ -63,8 +63,8 @@ impl<'a, 'g> Tail<'a, 'g> {
         mut tallies: ValueId,
         counts: impl Fn(usize) -> bool,
     ) -> Built {
-        if scoring.aggregate == Aggregate::Average {
-            tallies = self.with(Div, tallies, vec![scoring.trees as f64])?;
+        if scoring.divisor() > 1 {
+            tallies = self.with(Div, tallies, vec![scoring.divisor() as f64])?;
         }
         let base = |target| scoring.base.get(target).copied().filter(|_| counts(target)).unwrap_or(0.0);
         self.shifted(tallies, (0..scoring.targets).map(base).collect())

@@ -1,9 +1,11 @@
 use super::*;
 use crate::graph::Graph;
 use crate::onnx::Model;
-use crate::ops::ensemble::Comparison;
+use crate::ops::ensemble::{Aggregate, Comparison, Forest, Form, Scoring};
 use crate::rewrite::{Outcome, Pipeline};
+use crate::tensor::Tensor;
 use crate::testing::ensembles::{self, alone, leaf, regressor, split};
+use crate::testing::random_inputs;
 use crate::{VerifyOptions, verify};
 
 /// The result as it is read from a file, once it is seen to compute the same; or the reason for leaving it.
@@ -16,7 +18,8 @@ fn split_into(units: usize, graph: Graph) -> Result<Model, String> {
     }
     let result = Model::from_bytes(result.to_bytes()).unwrap();
     let verification = verify(&original, &result, &VerifyOptions::default()).unwrap();
-    assert!(verification.is_verified(), "{verification}\n{:?}\n{}", parts(&original), result.graph());
+    // Scores that are NaN in every row cannot be verified, but they can differ.
+    assert!(verification.difference.is_none(), "{verification}\n{:?}\n{}", parts(&original), result.graph());
     Ok(result)
 }
 
@@ -58,21 +61,30 @@ fn parts_take_the_next_trees_and_give_the_same_scores_and_labels() {
     assert!(fired > 160, "{fired}");
 }
 
-#[test]
-fn a_forest_keeps_the_labels_of_its_ties() {
+/// A classifier of stumps whose leaves each have one of `shares` of their tree's vote.
+fn forest(shares: &[f32]) -> Graph {
     let (trees, mut random) = (14, fastrand::Rng::with_seed(0));
-    let share = f64::from(1.0 / trees as f32);
     let tree = |k: usize| {
-        let [low, high] = [(); 2].map(|()| leaf(random.usize(..3), share));
+        let share = |random: &mut fastrand::Rng| shares[random.usize(..shares.len())] / trees as f32;
+        let [low, high] = [(); 2].map(|()| leaf(random.usize(..3), share(&mut random).into()));
         [split(Comparison::Less, k as f64, [3 * k + 1, 3 * k + 2]), low, high]
     };
-    let forest =
-        Forest::new(&Vec::from_iter((0..trees).flat_map(tree)), &Vec::from_iter((0..trees).map(|k| 3 * k)))
-            .unwrap();
-    let scoring = Scoring { is_classifier: true, ..Scoring::plain(&forest, 3, Aggregate::Sum) };
+    let roots = Vec::from_iter((0..trees).map(|k| 3 * k));
+    let forest = Forest::new(&Vec::from_iter((0..trees).flat_map(tree)), &roots).unwrap();
+    let scoring =
+        Scoring { is_classifier: true, base: vec![0.0; 3], ..Scoring::plain(&forest, 3, Aggregate::Sum) };
     let form = Form::Classifier { labels: Box::new(Tensor::vector([4i64, 5, 6])) };
-    let result = split_into(4, alone(Ensemble::new(forest, scoring, form, DType::F32))).unwrap();
-    assert!(parts(&result).iter().flat_map(|part| part.forest.votes()).all(|vote| vote.weight == 1.0));
+    alone(Ensemble::new(forest, scoring, form, DType::F32))
+}
+
+#[test]
+fn a_forest_keeps_every_bit_of_its_scores_and_so_the_labels_of_its_ties() {
+    for (shares, columns) in [(&[1.0][..], [3, 3, 3, 3]), (&[1.0, 0.5, 1.0 / 3.0], [3, 12, 12, 6])] {
+        let graph = forest(shares);
+        let (result, inputs) = (split_into(4, graph.clone()).unwrap(), random_inputs(&graph));
+        assert_eq!(result.run(&inputs).unwrap(), graph.run(&inputs).unwrap());
+        assert!(parts(&result).into_iter().map(Ensemble::targets).eq(columns));
+    }
 }
 
 #[test]
