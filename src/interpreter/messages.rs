@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::machine::Operands;
+use super::memory::Operands;
 use crate::lower::messages::{Message, Passing, Reducer, Row};
 use crate::lower::program::Step;
 use crate::reference::{EvalError, position};

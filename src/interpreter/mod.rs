@@ -1,15 +1,16 @@
 //! Runs a lowered program on tuned kernels, and on the reference for the rest.
 
-mod arithmetic;
 mod buffer;
+mod dispatch;
 mod error;
 mod fallback;
 mod kernels;
-mod lanes;
 mod machine;
+mod memory;
 mod messages;
-mod movement;
 mod packed;
+#[cfg(test)]
+mod testing;
 #[cfg(test)]
 mod tests;
 mod trees;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::kernels::{self, Epilogue, Residual};
-use super::machine::Operands;
+use super::kernels::{self, Epilogue};
+use super::memory::Operands;
 use crate::lower::geometry::Geometry;
 use crate::lower::program::{Operand, Place, Program, Step};
-use crate::lower::step::Kind;
+use crate::lower::step::{Kind, Scaling};
 
 pub(super) enum Packed {
     Conv(kernels::Conv),
@@ -24,7 +24,8 @@ struct Key<'a> {
     parameters: &'a [Operand],
     sizes: [usize; 6],
     transposed: bool,
-    zero_points: &'a [i32],
+    /// The bands of an 8-bit layer share one.
+    scaling: Option<*const Scaling>,
 }
 
 /// For each step of `program` that is a convolution with constant weights, those weights.
@@ -47,15 +48,15 @@ pub(super) fn pack_all(program: &Program) -> Vec<Option<Arc<Packed>>> {
 }
 
 fn key(step: &Step) -> Option<Key<'_>> {
-    let (transposed, zero_points) = match &step.kind {
-        Kind::Conv(conv) => (conv.transposed, &[][..]),
-        Kind::QuantizedConv(_, scaling) => (false, &scaling.weight_zero_points[..]),
+    let (transposed, scaling) = match &step.kind {
+        Kind::Conv(conv) => (conv.transposed, None),
+        Kind::QuantizedConv(_, scaling) => (false, Some(Arc::as_ptr(scaling))),
         _ => return None,
     };
     let Geometry { axes: [depth, height, width], in_channels, out_channels, groups, .. } =
         *step.kind.geometry()?;
     let sizes = [depth.kernel, height.kernel, width.kernel, in_channels, out_channels, groups];
-    Some(Key { parameters: &step.inputs[1..3], sizes, transposed, zero_points })
+    Some(Key { parameters: &step.inputs[1..3], sizes, transposed, scaling })
 }
 
 fn values<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
@@ -67,30 +68,21 @@ impl Packed {
     /// `None` unless `kind` is a convolution.
     pub fn new(kind: &Kind, weights: &[u8], bias: &[u8]) -> Option<Self> {
         Some(match kind {
-            Kind::Conv(conv) if conv.transposed => Self::Transposed(kernels::ConvTranspose::new(
+            Kind::Conv(conv) if conv.transposed => {
+                Self::Transposed(kernels::ConvTranspose::new(&conv.geometry, &values(weights), &values(bias)))
+            }
+            Kind::Conv(conv) => Self::Conv(kernels::Conv::new(
                 &conv.geometry,
                 &values(weights),
-                Some(&values(bias)),
+                &values(bias),
+                conv.is_reproducible,
             )),
-            Kind::Conv(conv) => {
-                let mut kernel = kernels::Conv::new(&conv.geometry, &values(weights), Some(&values(bias)));
-                if conv.is_reproducible {
-                    kernel.keep_direct();
-                }
-                Self::Conv(kernel)
-            }
-            Kind::QuantizedConv(geometry, scaling) => {
-                let filters =
-                    weights.chunks(weights.len() / geometry.out_channels).zip(&scaling.weight_zero_points);
-                let centered = filters.flat_map(|(filter, &zero)| {
-                    filter.iter().map(move |&q| i16::from(q as i8) - zero as i16)
-                });
-                Self::Quantized(kernels::QuantizedConv::new(
-                    geometry,
-                    &centered.collect::<Vec<_>>(),
-                    Some(&values(bias)),
-                ))
-            }
+            Kind::QuantizedConv(geometry, scaling) => Self::Quantized(kernels::QuantizedConv::new(
+                geometry,
+                cast_slice(weights),
+                &values(bias),
+                scaling,
+            )),
             _ => return None,
         })
     }
@@ -108,12 +100,11 @@ impl Packed {
     pub fn run(&self, kind: &Kind, operands: Operands, scratch: &mut [f32]) {
         let (image, residual, output) = (operands.input(0), operands.input::<f32>(3), operands.output);
         match (self, kind) {
-            (Self::Quantized(kernel), Kind::QuantizedConv(geometry, scaling)) => {
-                kernel.run(geometry, image, scaling.input, &scaling.requantization, output, scratch);
+            (Self::Quantized(kernel), Kind::QuantizedConv(geometry, _)) => {
+                kernel.run(geometry, image, output, scratch)
             }
             (_, Kind::Conv(conv)) => {
-                let pitch = conv.geometry.out_channels;
-                let residual = conv.residual.map(|order| Residual { data: residual, pitch, order });
+                let residual = conv.residual.map(|order| (residual, order));
                 let epilogue = Epilogue { activation: &conv.activation, residual };
                 let (image, output) = (cast_slice(image), cast_slice_mut(output));
                 match self {

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, cast_slice_mut};
 use rayon::prelude::*;
 
-use super::machine::Operands;
+use super::memory::Operands;
 use crate::lower::trees::{FlatNode, GROUP, Group, Layout, NO_VOTE, Stage};
 use crate::ops::ensemble::{Scoring, Tally};
 use crate::tensor::DType;

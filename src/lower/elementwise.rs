@@ -160,7 +160,7 @@ impl Lowering<'_> {
             Some(_) => self.emitter.arranged(&operand, &order),
             None => self.emitter.floats(&operand, &order),
         });
-        let result = match arithmetic >= Arithmetic::Equal {
+        let result = match arithmetic.is_comparison() {
             true => self.emitter.allocate(DType::Bool, &shape, &order),
             false => self.emitter.allocate_real(quantizations.and(quantization), &shape, &order),
         };

@@ -80,14 +80,10 @@ pub(crate) struct Geometry {
     pub out_channels: usize,
     /// Ignored by pooling.
     pub groups: usize,
-    /// Elements from one input pixel to the next: above `in_channels` in a view of a wider tensor.
-    pub in_pitch: usize,
-    /// Elements from one output pixel to the next. Those past `out_channels` are left untouched.
-    pub out_pitch: usize,
 }
 
 impl Geometry {
-    /// Windows along up to three `spatial` axes of dense tensors.
+    /// Windows along up to three `spatial` axes.
     pub fn new(
         batch: usize,
         spatial: &[WindowAxis],
@@ -97,15 +93,7 @@ impl Geometry {
     ) -> Self {
         let mut axes = [WindowAxis::pointwise(1); 3];
         axes[3 - spatial.len()..].copy_from_slice(spatial);
-        Self {
-            batch,
-            axes,
-            in_channels,
-            out_channels,
-            groups,
-            in_pitch: in_channels,
-            out_pitch: out_channels,
-        }
+        Self { batch, axes, in_channels, out_channels, groups }
     }
 
     /// The product of a `[rows, depth]` and a `[depth, columns]` matrix, as a 1 by 1 convolution.
@@ -129,6 +117,11 @@ impl Geometry {
     /// The number of positions in a window.
     pub fn taps(&self) -> usize {
         self.axes.iter().map(|axis| axis.kernel).product()
+    }
+
+    /// The inputs that one output is the weighted sum of.
+    pub fn patch_len(&self) -> usize {
+        self.taps() * self.group_inputs()
     }
 
     /// Input channels in each group.

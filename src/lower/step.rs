@@ -153,6 +153,12 @@ pub(crate) enum Arithmetic {
     LessOrEqual,
 }
 
+impl Arithmetic {
+    pub fn is_comparison(self) -> bool {
+        self >= Self::Equal
+    }
+}
+
 /// A tensor as `[outer, len, inner]`. A lane is the `len` elements that share the other two positions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Lanes {

@@ -19,8 +19,8 @@ pub(super) fn window(g: &Geometry) -> String {
         groups: g.groups,
         group_inputs: g.group_inputs(),
         group_outputs: g.group_outputs(),
-        in_pitch: g.in_pitch,
-        out_pitch: g.out_pitch,
+        in_pitch: g.in_channels,
+        out_pitch: g.out_channels,
     }
 }
 

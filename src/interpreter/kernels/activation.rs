@@ -4,40 +4,39 @@ use fearless_simd::{f32x16, prelude::*};
 
 use super::math;
 use super::parallel::split_elements;
-use super::simd::{clamp, fill_vectors, padded, vectorized};
+use super::simd::{MOST_LANES, clamp, load, store, vectorized};
 use crate::lower::epilogue::Activation;
+use crate::ops::Unary;
+use crate::reference::unary_value;
 
-/// The functions with a kernel that are not activations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unary {
-    Abs,
-    Neg,
-    Sqrt,
-    Reciprocal,
-    Exp,
-    Erf,
+/// Sets each vector of `output` to `function` of that of `input`, or else of its own, and of its position.
+#[inline(always)]
+pub(super) fn map<S: Simd>(
+    simd: S,
+    input: Option<&[f32]>,
+    output: &mut [f32],
+    function: impl Fn(f32x16<S>, usize) -> f32x16<S>,
+) {
+    let mut at = 0;
+    while at < output.len() {
+        let x = load(simd, &input.unwrap_or(output)[at..]);
+        store(function(x, at), &mut output[at..]);
+        at += MOST_LANES;
+    }
 }
 
-/// Sets each vector of `output` to the body, with `x` that vector of `input`, or else of `output` itself.
-macro_rules! map {
-    ($input:expr, $output:expr, |$x:ident, $at:ident| $body:expr) => {
-        vectorized!(|simd| fill_vectors(
+/// [`map`] with the best instructions.
+macro_rules! each {
+    ($input:expr, $output:expr, |$x:ident| $body:expr) => {
+        vectorized!(|simd| map(
+            simd,
+            $input,
             $output,
             #[inline(always)]
-            |$at, own| {
-                let $x = f32x16::simd_from(
-                    simd,
-                    if let Some(input) = $input { padded(&input[$at..]) } else { own },
-                );
-                *$body
-            }
+            |$x, _| $body
         ))
     };
-    ($input:expr, $output:expr, |$x:ident| $body:expr) => {
-        map!($input, $output, |$x, at| $body)
-    };
 }
-pub(super) use map;
 
 /// Applies `activation` to `input`, or in place if there is none. `PRelu` takes channels to come last.
 pub(crate) fn activate(activation: &Activation, input: Option<&[f32]>, output: &mut [f32]) {
@@ -51,39 +50,71 @@ pub(crate) fn activate(activation: &Activation, input: Option<&[f32]>, output: &
 pub(super) fn activate_serial(activation: &Activation, input: Option<&[f32]>, output: &mut [f32]) {
     match *activation {
         Activation::Identity => input.into_iter().for_each(|input| output.copy_from_slice(input)),
-        Activation::Clamp { min, max } => map!(input, output, |x| clamp(x, min, max)),
-        Activation::LeakyRelu { alpha } => map!(input, output, |x| x.simd_lt(0.0).select(x * alpha, x)),
-        Activation::PRelu(ref slopes) => {
+        Activation::Clamp { min, max } => each!(input, output, |x| clamp(x, min, max)),
+        Activation::LeakyRelu { alpha } => each!(input, output, |x| below_zero(x, x * alpha)),
+        Activation::PRelu(ref slopes) => vectorized!(|simd| {
             for (pixel, output) in output.chunks_mut(slopes.len()).enumerate() {
-                let input = input.map(|input| &input[pixel * slopes.len()..]);
-                map!(input, output, |x, at| {
-                    x.simd_lt(0.0).select(x * f32x16::simd_from(x.simd, padded(&slopes[at..])), x)
-                });
+                map(
+                    simd,
+                    input.map(|input| &input[pixel * slopes.len()..]),
+                    output,
+                    #[inline(always)]
+                    |x, at| below_zero(x, x * load::<_, f32x16<_>>(simd, &slopes[at..])),
+                );
             }
-        }
-        Activation::HardSwish => map!(input, output, |x| x * clamp(x.mul_add(1.0 / 6.0, 0.5), 0.0, 1.0)),
+        }),
+        Activation::HardSwish => each!(input, output, |x| x * clamp(x.mul_add(1.0 / 6.0, 0.5), 0.0, 1.0)),
         Activation::HardSigmoid { alpha, beta } => {
-            map!(input, output, |x| clamp(x.mul_add(alpha, beta), 0.0, 1.0))
+            each!(input, output, |x| clamp(x.mul_add(alpha, beta), 0.0, 1.0));
         }
-        Activation::Sigmoid => map!(input, output, |x| math::times_sigmoid(f32x16::splat(x.simd, 1.0), x)),
-        Activation::Silu => map!(input, output, |x| math::times_sigmoid(x, x)),
-        Activation::Tanh => map!(input, output, |x| math::tanh(x)),
-        Activation::Gelu => map!(input, output, |x| math::gelu(x)),
-        Activation::GeluTanh => map!(input, output, |x| math::gelu_tanh(x)),
+        Activation::Sigmoid => each!(input, output, |x| math::times_sigmoid(f32x16::splat(x.simd, 1.0), x)),
+        Activation::Silu => each!(input, output, |x| math::times_sigmoid(x, x)),
+        Activation::Tanh => each!(input, output, |x| math::tanh(x)),
+        Activation::Gelu => each!(input, output, |x| math::gelu(x)),
+        Activation::GeluTanh => each!(input, output, |x| math::gelu_tanh(x)),
     }
 }
 
 /// Applies `function` to `input`, or in place if there is none.
 pub(crate) fn unary(function: Unary, input: Option<&[f32]>, output: &mut [f32]) {
     split_elements(output, 1, &|part, output| {
-        let input = input.map(|input| &input[part]);
-        match function {
-            Unary::Abs => map!(input, output, |x| x.abs()),
-            Unary::Neg => map!(input, output, |x| -x),
-            Unary::Sqrt => map!(input, output, |x| x.sqrt()),
-            Unary::Reciprocal => map!(input, output, |x| 1.0 / x),
-            Unary::Exp => map!(input, output, |x| math::exp(x)),
-            Unary::Erf => map!(input, output, |x| math::erf(x)),
-        }
+        unary_serial(function, input.map(|input| &input[part]), output)
     });
+}
+
+/// `unary` on the calling thread.
+pub(super) fn unary_serial(function: Unary, input: Option<&[f32]>, output: &mut [f32]) {
+    match function {
+        Unary::Abs => each!(input, output, |x| x.abs()),
+        Unary::Neg => each!(input, output, |x| -x),
+        Unary::Floor => each!(input, output, |x| x.floor()),
+        Unary::Ceil => each!(input, output, |x| x.ceil()),
+        Unary::Round => each!(input, output, |x| x.round_ties_even()),
+        Unary::Sqrt => each!(input, output, |x| x.sqrt()),
+        Unary::Reciprocal => each!(input, output, |x| 1.0 / x),
+        Unary::Exp => each!(input, output, |x| math::exp(x)),
+        Unary::Log => each!(input, output, |x| math::ln(x)),
+        Unary::Erf => each!(input, output, |x| math::erf(x)),
+        Unary::Softplus => each!(input, output, |x| math::softplus(x)),
+        Unary::Mish => each!(input, output, |x| math::mish(x)),
+        Unary::Swish { alpha } => each!(input, output, |x| math::times_sigmoid(x, x * alpha)),
+        Unary::Elu { alpha } => exponential_linear([1.0, alpha, 1.0], input, output),
+        Unary::Selu { alpha, gamma } => exponential_linear([gamma, alpha, 1.0], input, output),
+        Unary::Celu { alpha } => exponential_linear([1.0, alpha, alpha.recip()], input, output),
+        _ => {
+            input.into_iter().for_each(|input| output.copy_from_slice(input));
+            output.iter_mut().for_each(|x| *x = unary_value(function, f64::from(*x)) as f32);
+        }
+    }
+}
+
+/// `gamma * x` from zero on, and `gamma * alpha * (exp(rate * x) - 1)` below.
+fn exponential_linear([gamma, alpha, rate]: [f32; 3], input: Option<&[f32]>, output: &mut [f32]) {
+    each!(input, output, |x| below_zero(x, math::exp_minus_one(x * rate) * alpha) * gamma);
+}
+
+/// `value` where `x` is negative, and else `x`.
+#[inline(always)]
+fn below_zero<S: Simd>(x: f32x16<S>, value: f32x16<S>) -> f32x16<S> {
+    x.simd_lt(0.0).select(value, x)
 }

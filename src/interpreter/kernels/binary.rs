@@ -1,91 +1,58 @@
-//! Arithmetic on two runs of floats.
+//! Operators on two or three tensors that broadcast.
 
-use std::ops::Range;
+use bytemuck::{Pod, cast_slice_mut};
 
-use fearless_simd::{f32x8, prelude::*};
+use super::broadcast::{Reader, for_each_piece, zip};
+use super::simd::vectorized;
+use crate::lower::step::Arithmetic;
+use crate::tensor::Broadcast;
 
-use super::parallel::split_elements;
-use super::simd::{LANES, fill_vectors, maximum, padded, vectorized};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Binary {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    /// NaN if either operand is, as is `Max`.
-    Min,
-    Max,
+/// Writes floats, or bools for a comparison. An input that is `None` is the output itself.
+pub(crate) fn binary(operator: Arithmetic, plan: &Broadcast, inputs: [Option<&[f32]>; 2], output: &mut [u8]) {
+    if operator.is_comparison() {
+        zip(plan, inputs, output, &|a, b, output| combine(operator, a, b, output));
+    } else {
+        zip(plan, inputs, cast_slice_mut::<_, f32>(output), &|a, b, output| {
+            combine(operator, a, b, cast_slice_mut(output));
+        });
+    }
 }
 
-/// Combines `left`, or `output` itself if there is none, with `right`.
-///
-/// One of the operands may be shorter than the output, and then repeats: a scalar, or one value a channel.
-pub(crate) fn binary(operator: Binary, left: Option<&[f32]>, right: &[f32], output: &mut [f32]) {
-    let len = output.len();
-    let shortest = left.map_or(len, <[f32]>::len).min(right.len());
-    split_elements(output, if shortest < len { shortest } else { 1 }, &|part, output| {
-        let left = left.map(|left| operand_part(left, len, &part));
-        binary_serial(operator, left, operand_part(right, len, &part), output);
+/// `binary` on the calling thread, for operands with an element for each result.
+pub(super) fn combine(operator: Arithmetic, a: &[f32], b: &[f32], output: &mut [u8]) {
+    match operator {
+        Arithmetic::Add => each(a, b, output, |a, b| a + b),
+        Arithmetic::Sub => each(a, b, output, |a, b| a - b),
+        Arithmetic::Mul => each(a, b, output, |a, b| a * b),
+        Arithmetic::Div => each(a, b, output, |a, b| a / b),
+        Arithmetic::Min => each(a, b, output, |a, b| if b < a || b.is_nan() { b } else { a }),
+        Arithmetic::Max => each(a, b, output, |a, b| if b > a || b.is_nan() { b } else { a }),
+        Arithmetic::Pow => each(a, b, output, f32::powf),
+        Arithmetic::PRelu => each(a, b, output, |x, slope| if x < 0.0 { x * slope } else { x }),
+        Arithmetic::Equal => each(a, b, output, |a, b| u8::from(a == b)),
+        Arithmetic::Less => each(a, b, output, |a, b| u8::from(a < b)),
+        Arithmetic::LessOrEqual => each(a, b, output, |a, b| u8::from(a <= b)),
+    }
+}
+
+fn each<T: Pod>(a: &[f32], b: &[f32], output: &mut [u8], function: impl Fn(f32, f32) -> T) {
+    vectorized!(|_simd| for ((y, &a), &b) in cast_slice_mut(output).iter_mut().zip(a).zip(b) {
+        *y = function(a, b);
     });
 }
 
-/// What `part` of an output of `len` elements reads, if it starts at a whole number of repeats.
-fn operand_part<'a>(operand: &'a [f32], len: usize, part: &Range<usize>) -> &'a [f32] {
-    if operand.len() < len { operand } else { &operand[part.clone()] }
-}
-
-/// `binary` on the calling thread.
-pub(super) fn binary_serial(operator: Binary, left: Option<&[f32]>, right: &[f32], output: &mut [f32]) {
-    macro_rules! combine {
-        (|$a:ident, $b:ident| $body:expr) => {
-            vectorized!(|simd| combine(
-                simd,
-                left,
-                right,
-                output,
-                #[inline(always)]
-                |$a, $b| $body
-            ))
-        };
-    }
-    match operator {
-        Binary::Add => combine!(|a, b| a + b),
-        Binary::Sub => combine!(|a, b| a - b),
-        Binary::Mul => combine!(|a, b| a * b),
-        Binary::Div => combine!(|a, b| a / b),
-        Binary::Min => combine!(|a, b| -maximum(-a, -b)),
-        Binary::Max => combine!(|a, b| maximum(a, b)),
-    }
-}
-
-#[inline(always)]
-fn combine<S: Simd>(
-    simd: S,
-    left: Option<&[f32]>,
-    right: &[f32],
-    output: &mut [f32],
-    operator: impl Fn(f32x8<S>, f32x8<S>) -> f32x8<S>,
+/// An element of `a` where `condition` is not zero, and else one of `b`.
+pub(crate) fn choose<T: Pod + Send + Sync>(
+    plan: &Broadcast<3>,
+    condition: &[u8],
+    [a, b]: [&[T]; 2],
+    output: &mut [T],
 ) {
-    let len = output.len();
-    let period = |operand: &[f32]| if operand.len() == 1 { len } else { operand.len() };
-    let run = left.map_or(len, period).min(period(right)).max(1);
-    for (index, output) in output.chunks_mut(run).enumerate() {
-        let part = index * run..index * run + output.len();
-        let (left, right) =
-            (left.map(|left| operand_part(left, len, &part)), operand_part(right, len, &part));
-        fill_vectors(
-            output,
-            #[inline(always)]
-            |at, own| {
-                let left = if let Some(left) = left { lanes(left, at) } else { own };
-                *operator(left.simd_into(simd), lanes(right, at).simd_into(simd))
-            },
-        );
-    }
-}
-
-#[inline(always)]
-fn lanes(operand: &[f32], at: usize) -> [f32; LANES] {
-    if let [scalar] = *operand { [scalar; LANES] } else { padded(&operand[at..]) }
+    let readers = || (Reader::new(0), Reader::new(1), Reader::new(2));
+    for_each_piece(plan, output, readers, |readers, piece, output| {
+        let choices = readers.1.read(a, piece).iter().zip(readers.2.read(b, piece));
+        for ((y, &test), (&a, &b)) in output.iter_mut().zip(readers.0.read(condition, piece)).zip(choices) {
+            *y = std::hint::select_unpredictable(test != 0, a, b);
+        }
+    });
 }

@@ -4,11 +4,12 @@ use std::iter;
 
 use super::depthwise::Depthwise;
 use super::epilogue::Epilogue;
-use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, TILE_ROWS, multiply};
-use super::panels::{PANEL, Packed, Panels, taps_first};
+use super::gemm::{BLOCK_ROWS, Rows, TILE_ROWS, multiply};
+use super::panels::{Cut, Packed, taps_first};
 use super::parallel::{Job, blocks};
 use super::patches::{Patch, Patches};
-use super::winograd::Winograd;
+use super::simd::MOST_LANES;
+use super::winograd::{Plan, Winograd};
 use crate::lower::geometry::Geometry;
 
 /// The packed weights of a convolution.
@@ -20,32 +21,27 @@ enum Method {
 }
 
 impl Conv {
-    /// Packs `weights`, given as in ONNX: `[out_channels, group_inputs, taps]`.
-    pub fn new(geometry: &Geometry, weights: &[f32], bias: Option<&[f32]>) -> Self {
+    /// Packs `weights`, given as in ONNX: `[out_channels, group_inputs, taps]`. Winograd's method, whose
+    /// rounding depends on where in a square a pixel lies, is only used unless the result `is_reproducible`.
+    pub fn new(geometry: &Geometry, weights: &[f32], bias: &[f32], is_reproducible: bool) -> Self {
         Self(if geometry.is_depthwise() {
             Method::Depthwise(Depthwise::new(geometry, weights, bias))
         } else {
-            Method::Dense(Direct::new(geometry, weights, bias), Some(Winograd::default()))
+            Method::Dense(Direct::new(geometry, weights, bias), (!is_reproducible).then(Winograd::default))
         })
     }
 
-    /// Rules out Winograd's method, whose rounding depends on where in a square a pixel lies.
-    pub fn keep_direct(&mut self) {
-        if let Method::Dense(_, winograd) = &mut self.0 {
-            *winograd = None;
-        }
+    fn winograd_plan<'a>(&'a self, geometry: &'a Geometry) -> Option<Plan<'a>> {
+        let Method::Dense(direct, Some(winograd)) = &self.0 else { return None };
+        winograd.plan(geometry, direct.0.matrix(0))
     }
 
     /// The scratch that `run` needs. Also derives any other form of the weights that `run` will want.
     pub fn scratch_len(&self, geometry: &Geometry) -> usize {
-        match &self.0 {
-            Method::Depthwise(_) => Depthwise::scratch_len::<f32>(geometry),
-            Method::Dense(direct, winograd) => {
-                match winograd.as_ref().and_then(|it| it.plan(geometry, &direct.0)) {
-                    Some(plan) => plan.scratch_len(),
-                    None => Direct::job(geometry).scratch_len(),
-                }
-            }
+        match (&self.0, self.winograd_plan(geometry)) {
+            (_, Some(plan)) => plan.scratch_len(),
+            (Method::Depthwise(_), _) => Depthwise::scratch_len::<f32>(geometry),
+            (Method::Dense(..), _) => Direct::job(geometry).scratch_len(),
         }
     }
 
@@ -57,41 +53,35 @@ impl Conv {
         output: &mut [f32],
         scratch: &mut [f32],
     ) {
-        match &self.0 {
-            Method::Depthwise(depthwise) => depthwise.run(geometry, input, epilogue, output, scratch),
-            Method::Dense(direct, winograd) => {
-                match winograd.as_ref().and_then(|it| it.plan(geometry, &direct.0)) {
-                    Some(plan) => plan.run(input, epilogue, output, scratch),
-                    None => direct.run(geometry, input, epilogue, output, scratch),
-                }
-            }
+        match (&self.0, self.winograd_plan(geometry)) {
+            (_, Some(plan)) => plan.run(input, epilogue, output, scratch),
+            (Method::Depthwise(depthwise), _) => depthwise.run(geometry, input, epilogue, output, scratch),
+            (Method::Dense(direct, _), _) => direct.run(geometry, input, epilogue, output, scratch),
         }
     }
 }
 
 /// The job of multiplying each output pixel's patch by the weights, without scratch.
 pub(super) fn dense_job(geometry: &Geometry) -> Job {
-    let columns = geometry.groups * geometry.group_outputs().next_multiple_of(PANEL);
-    let work_per_pixel = geometry.taps() * geometry.group_inputs() * columns;
-    Job { grain: BLOCK_ROWS, ..Job::new(geometry.out_pixels(), work_per_pixel) }
+    let columns = geometry.groups * geometry.group_outputs().next_multiple_of(MOST_LANES);
+    Job { grain: BLOCK_ROWS, ..Job::new(geometry.out_pixels(), geometry.patch_len() * columns) }
 }
 
 /// Convolution as a product of patches and weights, with one matrix for each group.
 struct Direct(Packed<f32>);
 
 impl Direct {
-    fn new(geometry: &Geometry, weights: &[f32], bias: Option<&[f32]>) -> Self {
-        let (depth, columns) = (geometry.taps() * geometry.group_inputs(), geometry.group_outputs());
-        Self(Packed::new(geometry.groups, depth, columns, |group, column| {
+    fn new(geometry: &Geometry, weights: &[f32], bias: &[f32]) -> Self {
+        let (depth, columns) = (geometry.patch_len(), geometry.group_outputs());
+        Self(Packed::new(geometry.groups, Cut::new(depth, columns), |group, column| {
             let channel = group * columns + column;
-            let filter = taps_first(&weights[channel * depth..][..depth], geometry.taps());
-            iter::once(bias.map_or(0.0, |bias| bias[channel])).chain(filter)
+            iter::once(bias[channel]).chain(taps_first(&weights[channel * depth..][..depth], geometry.taps()))
         }))
     }
 
     fn job(geometry: &Geometry) -> Job {
         let gathered = if geometry.is_pointwise() { 0 } else { geometry.out_pixels().min(BLOCK_ROWS) };
-        Job { scratch: gathered * geometry.taps() * geometry.group_inputs(), ..dense_job(geometry) }
+        Job { scratch: gathered * geometry.patch_len(), ..dense_job(geometry) }
     }
 
     fn run(
@@ -102,35 +92,26 @@ impl Direct {
         output: &mut [f32],
         scratch: &mut [f32],
     ) {
-        let (clamp, epilogue) = epilogue.split_clamp();
-        let product = FloatProduct(clamp);
+        let (limits, epilogue) = epilogue.split_limits();
         let patches = (!geometry.is_pointwise()).then(|| Patches::new(geometry));
-        let Geometry { in_pitch, out_pitch, .. } = *geometry;
-        Self::job(geometry).run(output, out_pitch, scratch, &|pixels, output, scratch| {
+        let (Geometry { in_channels, out_channels: pitch, .. }, cut) = (*geometry, self.0.cut);
+        Self::job(geometry).run(output, pitch, scratch, &|pixels, output, scratch| {
             for block in blocks(pixels.clone(), BLOCK_ROWS, TILE_ROWS) {
-                let output = &mut output[(block.start - pixels.start) * out_pitch..];
+                let output = &mut output[(block.start - pixels.start) * pitch..][..block.len() * pitch];
                 for group in 0..geometry.groups {
-                    let panels = self.0.matrix(group);
                     let input = input.get(group * geometry.group_inputs()..).unwrap_or_default();
-                    let output = &mut output[group * panels.columns..];
+                    let mut visit = |first: usize, rows: Rows<f32>| {
+                        let output = &mut output[first * pitch + group * cut.columns..];
+                        multiply(rows, self.0.matrix(group), limits, output, pitch);
+                    };
                     if let Some(patches) = &patches {
-                        for_patches(
-                            patches.at(block.start),
-                            block.len(),
-                            panels,
-                            input,
-                            scratch,
-                            &mut |first, rows| {
-                                multiply(rows, panels, product, &mut output[first * out_pitch..], out_pitch);
-                            },
-                        );
+                        for_patches(patches.at(block.start), block.len(), cut, input, scratch, &mut visit);
                     } else {
-                        let rows =
-                            Rows::new(&input[block.start * in_pitch..], block.len(), in_pitch, panels.depth);
-                        multiply(rows, panels, product, output, out_pitch);
+                        let input = &input[block.start * in_channels..];
+                        visit(0, Rows::new(input, block.len(), in_channels, cut.depth));
                     }
                 }
-                epilogue.apply(geometry, block, output);
+                epilogue.apply(block.start * pitch, output);
             }
         });
     }
@@ -141,15 +122,15 @@ impl Direct {
 fn for_patches<'a>(
     mut patch: Patch<'a>,
     count: usize,
-    panels: Panels<f32>,
+    cut: Cut,
     input: &'a [f32],
     copies: &mut [f32],
     visit: &mut dyn FnMut(usize, Rows<f32>),
 ) {
     /// Each visit reads all the weights. Beyond this many, copying everything for one visit costs less.
     const FEW_WEIGHTS: usize = 32 * 1024;
-    let depth = panels.depth;
-    let step = if depth * panels.columns <= FEW_WEIGHTS { TILE_ROWS } else { count };
+    let depth = cut.depth;
+    let step = if depth * cut.columns <= FEW_WEIGHTS { TILE_ROWS } else { count };
     let tiles_in_place = |patch: &Patch<'a>, left: usize| {
         let rows = patch.in_place(input, left).filter(|rows| rows.count >= step.min(left))?;
         Some(if rows.count < left {

@@ -1,13 +1,13 @@
 //! Transposed convolution: each input row is multiplied by a row of taps, and spread over an output row.
 
-use std::iter;
+use std::{iter, ops::Range};
 
-use super::binary::{Binary, binary_serial};
-use super::epilogue::Epilogue;
-use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, TILE_ROWS, multiply};
-use super::panels::Packed;
+use super::epilogue::{Epilogue, Limits};
+use super::gemm::{BLOCK_ROWS, Rows, TILE_ROWS, multiply};
+use super::panels::{Cut, Packed};
 use super::parallel::{Job, blocks};
 use super::patches::Row;
+use super::simd::{lanes, level_for, load_floats, store, vectorized};
 use crate::lower::geometry::{Geometry, WindowAxis};
 
 /// The packed weights of a transposed convolution.
@@ -19,16 +19,17 @@ pub(crate) struct ConvTranspose {
 
 impl ConvTranspose {
     /// Packs `weights`, given as in ONNX: `[in_channels, group_outputs, taps]`.
-    pub fn new(geometry: &Geometry, weights: &[f32], bias: Option<&[f32]>) -> Self {
+    pub fn new(geometry: &Geometry, weights: &[f32], bias: &[f32]) -> Self {
         let (inputs, outputs) = (geometry.group_inputs(), geometry.group_outputs());
         let (groups, taps, width) = (geometry.groups, geometry.taps(), geometry.axes[2].kernel);
-        let weights = Packed::new(taps / width * groups, inputs, width * outputs, |matrix, column| {
-            let (tap, group) = (matrix / groups * width + column / outputs, matrix % groups);
-            let channels = group * inputs..(group + 1) * inputs;
-            iter::once(0.0)
-                .chain(channels.map(move |c| weights[(c * outputs + column % outputs) * taps + tap]))
-        });
-        Self { weights, bias: bias.map_or_else(|| vec![0.0; geometry.out_channels], <[f32]>::to_vec) }
+        let weights =
+            Packed::new(taps / width * groups, Cut::new(inputs, width * outputs), |matrix, column| {
+                let (tap, group) = (matrix / groups * width + column / outputs, matrix % groups);
+                let channels = group * inputs..(group + 1) * inputs;
+                iter::once(0.0)
+                    .chain(channels.map(move |c| weights[(c * outputs + column % outputs) * taps + tap]))
+            });
+        Self { weights, bias: bias.to_vec() }
     }
 
     pub fn scratch_len(&self, geometry: &Geometry) -> usize {
@@ -44,21 +45,19 @@ impl ConvTranspose {
         scratch: &mut [f32],
     ) {
         let [depth, height, width] = &geometry.axes;
-        let row_pitch = width.output * geometry.out_pitch;
-        job(geometry).run(output, row_pitch, scratch, &|rows, output, scratch| {
-            for (index, output) in rows.zip(output.chunks_mut(row_pitch)) {
-                for pixel in output.chunks_mut(geometry.out_pitch) {
-                    pixel[..self.bias.len()].copy_from_slice(&self.bias);
-                }
+        let row_len = width.output * geometry.out_channels;
+        job(geometry).run(output, row_len, scratch, &|rows, output, scratch| {
+            for (index, output) in rows.zip(output.chunks_mut(row_len)) {
+                repeat(&self.bias, output);
                 let row = Row::new(geometry, index);
                 for (z_tap, z) in contributors(depth, row.z) {
                     for (y_tap, y) in contributors(height, row.y) {
                         let pixel = ((row.image * depth.input + z) * height.input + y) * width.input;
-                        let input = &input[pixel * geometry.in_pitch..];
+                        let input = &input[pixel * geometry.in_channels..];
                         self.add_row(geometry, z_tap * height.kernel + y_tap, input, output, scratch);
                     }
                 }
-                epilogue.apply(geometry, index * width.output..(index + 1) * width.output, output);
+                epilogue.apply(index * row_len, output);
             }
         });
     }
@@ -72,27 +71,58 @@ impl ConvTranspose {
         output: &mut [f32],
         sums: &mut [f32],
     ) {
-        let Geometry { axes: [.., width], groups, in_pitch, out_pitch, .. } = *geometry;
-        let (spread, outputs) = (WindowAxis { input: width.output, ..width }, geometry.group_outputs());
+        let (Geometry { axes: [.., width], groups, in_channels, .. }, cut) = (*geometry, self.weights.cut);
         for block in blocks(0..width.input, BLOCK_ROWS, TILE_ROWS) {
             for group in 0..groups {
-                let panels = self.weights.matrix(tap_row * groups + group);
-                let input = &input[block.start * in_pitch + group * panels.depth..];
-                let rows = Rows::new(input, block.len(), in_pitch, panels.depth);
-                multiply(rows, panels, FloatProduct(None), sums, panels.columns);
-                for (x, sums) in block.clone().zip(sums.chunks(panels.columns)) {
-                    for tap in spread.taps(x) {
-                        let output = &mut output[spread.source(x, tap) * out_pitch + group * outputs..];
-                        binary_serial(
-                            Binary::Add,
-                            None,
-                            &sums[tap * outputs..][..outputs],
-                            &mut output[..outputs],
-                        );
-                    }
+                let input = &input[block.start * in_channels + group * cut.depth..];
+                let rows = Rows::new(input, block.len(), in_channels, cut.depth);
+                multiply(
+                    rows,
+                    self.weights.matrix(tap_row * groups + group),
+                    Limits::NONE,
+                    sums,
+                    cut.columns,
+                );
+                spread(geometry, block.clone(), sums, &mut output[group * geometry.group_outputs()..]);
+            }
+        }
+    }
+}
+
+/// Adds the `sums` of each of the input `pixels`, a group's channels for each tap, to a row of the output.
+fn spread(geometry: &Geometry, pixels: Range<usize>, sums: &[f32], output: &mut [f32]) {
+    let (width, channels) = (geometry.axes[2], geometry.group_outputs());
+    let reach = WindowAxis { input: width.output, ..width };
+    let are_adjacent = geometry.groups == 1 && width.dilation == 1;
+    let longest = if are_adjacent { width.kernel * channels } else { channels };
+    vectorized!(
+        level_for(longest),
+        |simd| for (x, sums) in pixels.zip(sums.chunks(width.kernel * channels)) {
+            let taps = reach.taps(x);
+            let (runs, len) = if are_adjacent {
+                (taps.len().min(1), taps.len() * channels)
+            } else {
+                (taps.len(), channels)
+            };
+            for tap in taps.start..taps.start + runs {
+                let output = &mut output[reach.source(x, tap) * geometry.out_channels..][..len];
+                for (output, sums) in
+                    output.chunks_mut(lanes(simd)).zip(sums[tap * channels..].chunks(lanes(simd)))
+                {
+                    store(load_floats(simd, output) + load_floats(simd, sums), output);
                 }
             }
         }
+    );
+}
+
+/// Fills `output` with copies of `pattern`.
+fn repeat(pattern: &[f32], output: &mut [f32]) {
+    let mut filled = pattern.len();
+    output[..filled].copy_from_slice(pattern);
+    while filled < output.len() {
+        output.copy_within(..filled.min(output.len() - filled), filled);
+        filled *= 2;
     }
 }
 

@@ -1,33 +1,32 @@
 //! Convolution in which each output channel reads one input channel.
 
 use bytemuck::Pod;
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::epilogue::Epilogue;
-use super::gemm::{FloatProduct, Product};
+use super::epilogue::{Epilogue, Limits};
 use super::panels::taps_first;
-use super::patches::Row;
-use super::simd::{LANES, load};
-use super::sliding::{AfterRow, Fold, slide};
+use super::simd::{MOST_LANES, lanes, load, store};
+use super::sliding::{AfterRow, Fold, Position, slide};
 use super::views::Grid;
+use crate::interpreter::buffer::Buffer;
 use crate::lower::geometry::Geometry;
 
 /// The weights of a depthwise convolution.
 pub struct Depthwise {
     /// `[taps, channels]`. Like `bias`, it ends in a spare vector, so that one can be loaded at any channel.
-    weights: Vec<f32>,
-    bias: Vec<f32>,
+    weights: Buffer<f32>,
+    bias: Buffer<f32>,
     taps: usize,
     channels: usize,
 }
 
 impl Depthwise {
     /// `weights` is `[channels, taps]`.
-    pub fn new<T: Copy + Into<f32>>(geometry: &Geometry, weights: &[T], bias: Option<&[f32]>) -> Self {
+    pub fn new<T: Copy + Into<f32>>(geometry: &Geometry, weights: &[T], bias: &[f32]) -> Self {
         let channels = geometry.out_channels;
-        let weights = taps_first(weights, geometry.taps()).map(T::into).chain([0.0; LANES]).collect();
-        let mut bias = bias.unwrap_or_default().to_vec();
-        bias.resize(channels + LANES, 0.0);
+        let weights =
+            Buffer::padded(taps_first(weights, geometry.taps()).map(T::into), weights.len() + MOST_LANES);
+        let bias = Buffer::padded(bias.iter().copied(), channels + MOST_LANES);
         Self { weights, bias, taps: geometry.taps(), channels }
     }
 
@@ -46,16 +45,14 @@ impl Depthwise {
         output: &mut [f32],
         scratch: &mut [f32],
     ) {
-        let (clamp, epilogue) = epilogue.split_clamp();
-        let fold = FloatFold { weights: self.weights(), bias: &self.bias, product: FloatProduct(clamp) };
-        convolve(geometry, &fold, input, output, scratch, &|pixels, row| {
-            epilogue.apply(geometry, pixels, row)
-        });
+        let (limits, epilogue) = epilogue.split_limits();
+        let fold = FloatFold { weights: self.weights(), bias: &self.bias, limits };
+        convolve(geometry, &fold, input, output, scratch, &|start, row| epilogue.apply(start, row));
     }
 
     /// A row for each tap.
     pub fn weights(&self) -> Grid<'_, f32> {
-        Grid::new(&self.weights, self.taps, self.channels, self.channels + LANES)
+        Grid::new(&self.weights, self.taps, self.channels, self.channels + MOST_LANES)
     }
 }
 
@@ -74,17 +71,13 @@ pub fn convolve<F: Fold>(
     let channels = geometry.out_channels;
     let repeated = &mut bytemuck::cast_slice_mut(scratch)[..geometry.in_pixels() * channels];
     repeat_channels(geometry, input, repeated);
-    slide(
-        &Geometry { in_channels: channels, in_pitch: channels, ..*geometry },
-        fold,
-        repeated,
-        output,
-        after_row,
-    );
+    slide(&Geometry { in_channels: channels, ..*geometry }, fold, repeated, output, after_row);
 }
 
 fn repeat_channels<T: Pod>(geometry: &Geometry, input: &[T], repeated: &mut [T]) {
-    for (pixel, repeated) in input.chunks(geometry.in_pitch).zip(repeated.chunks_mut(geometry.out_channels)) {
+    for (pixel, repeated) in
+        input.chunks(geometry.in_channels).zip(repeated.chunks_mut(geometry.out_channels))
+    {
         for (value, copies) in pixel.iter().zip(repeated.chunks_mut(geometry.group_outputs())) {
             copies.fill(*value);
         }
@@ -95,35 +88,36 @@ fn repeat_channels<T: Pod>(geometry: &Geometry, input: &[T], repeated: &mut [T])
 struct FloatFold<'a> {
     weights: Grid<'a, f32>,
     bias: &'a [f32],
-    product: FloatProduct,
+    limits: Limits,
 }
 
 impl Fold for FloatFold<'_> {
     type Element = f32;
     const NEUTRAL: f32 = 0.0;
-    const STRIPS: bool = true;
+    const WIDEST_STRIP_KERNEL: usize = 7;
 
     fn padding(&self) -> f32 {
         0.0
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, lanes: [f32; LANES]) -> f32x8<S> {
-        lanes.simd_into(simd)
+    fn decode<S: Simd>(&self, simd: S, values: &[f32]) -> S::f32s {
+        load(simd, values)
     }
 
     #[inline(always)]
-    fn weight<S: Simd>(&self, simd: S, tap: usize, channel: usize) -> f32x8<S> {
-        self.weights.get(tap, channel).simd_into(simd)
+    fn weight<S: Simd>(&self, simd: S, tap: usize, channel: usize) -> S::f32s {
+        load(simd, self.weights.run(tap, channel, lanes(simd)))
     }
 
     #[inline(always)]
-    fn step<S: Simd>(sum: f32x8<S>, value: f32x8<S>, weight: f32x8<S>) -> f32x8<S> {
+    fn step<S: Simd>(sum: S::f32s, value: S::f32s, weight: S::f32s) -> S::f32s {
         value.mul_add(weight, sum)
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, sum: f32x8<S>, _: &Row, _: usize, channel: usize) -> [f32; LANES] {
-        self.product.finish(sum + load(sum.simd, &self.bias[channel..]), channel)
+    fn finish<S: Simd>(&self, simd: S, sum: S::f32s, at: Position, output: &mut [f32]) {
+        let bias: S::f32s = load(simd, &self.bias[at.channel..][..lanes(simd)]);
+        store::<S, _>(self.limits.apply::<S, _>(sum + bias), output);
     }
 }

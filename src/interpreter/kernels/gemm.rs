@@ -1,16 +1,17 @@
 //! The matrix product behind every dense kernel, float and 8-bit.
 //!
-//! A tile of up to six rows meets a panel of sixteen columns in twelve vector registers. The left operand
-//! is never packed: a row is a few runs of elements, which is what a window on a channels-last image is.
+//! A tile of up to six rows meets a panel of up to four vectors in registers. The left operand is never
+//! packed: a row is a few runs of elements, which is what a window on a channels-last image is.
 
 use std::ops::Range;
 
 use bytemuck::Pod;
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::panels::{PANEL, Panels};
+use super::epilogue::Limits;
+use super::panels::Panels;
 use super::parallel::blocks;
-use super::simd::{LANES, clamp, vectorized};
+use super::simd::{MOST_LANES, lanes, store, unrolled, vectorized};
 use super::views::{Grid, GridMut, prefetch};
 
 /// Rows in a full tile.
@@ -19,8 +20,8 @@ pub const TILE_ROWS: usize = 6;
 const SHORT_TILE_ROWS: usize = 4;
 /// The most rows that pass over the weights together.
 pub const BLOCK_ROWS: usize = 16 * TILE_ROWS;
-/// Lines of weights that stay in the first-level cache beside a tile.
-const CACHED_LINES: usize = 256;
+/// Weights that stay in the first-level cache beside a tile.
+const CACHED_WEIGHTS: usize = 4096;
 
 /// The arithmetic of a product, and what becomes of its sums.
 pub trait Product: Copy {
@@ -29,33 +30,31 @@ pub trait Product: Copy {
     type Vector<S: Simd>: SimdBase<S, Element = Self::Lane>;
     type Output: Pod;
 
-    fn multiply_add<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>, sum: Self::Vector<S>)
-    -> Self::Vector<S>;
+    fn multiply_add<S: Simd>(
+        simd: S,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+        sum: Self::Vector<S>,
+    ) -> Self::Vector<S>;
 
-    /// The outputs for a vector of sums, the first of which belongs to `column`.
-    fn finish<S: Simd>(&self, sums: Self::Vector<S>, column: usize) -> [Self::Output; LANES];
+    /// Stores as many outputs as there is room for, from sums of which the first belongs to `column`.
+    fn finish<S: Simd>(&self, simd: S, sums: Self::Vector<S>, column: usize, output: &mut [Self::Output]);
 }
 
-/// A float product, clamped to a minimum and a maximum if it has them.
-#[derive(Clone, Copy)]
-pub struct FloatProduct(pub Option<(f32, f32)>);
-
-impl Product for FloatProduct {
+/// A float product is held to its limits.
+impl Product for Limits {
     type Lane = f32;
-    type Vector<S: Simd> = f32x8<S>;
+    type Vector<S: Simd> = S::f32s;
     type Output = f32;
 
     #[inline(always)]
-    fn multiply_add<S: Simd>(a: f32x8<S>, b: f32x8<S>, sum: f32x8<S>) -> f32x8<S> {
+    fn multiply_add<S: Simd>(_: S, a: S::f32s, b: S::f32s, sum: S::f32s) -> S::f32s {
         a.mul_add(b, sum)
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, sums: f32x8<S>, _column: usize) -> [f32; LANES] {
-        match self.0 {
-            Some((min, max)) => *clamp(sums, min, max),
-            None => *sums,
-        }
+    fn finish<S: Simd>(&self, _: S, sums: S::f32s, _column: usize, output: &mut [f32]) {
+        store::<S, _>(self.apply::<S, _>(sums), output);
     }
 }
 
@@ -85,22 +84,22 @@ pub fn multiply<P: Product>(
     output: &mut [P::Output],
     pitch: usize,
 ) {
-    let cached_columns = (CACHED_LINES / (1 + panels.depth)).max(1) * PANEL;
-    let whole = panels.columns / PANEL * PANEL;
+    let (cut, end) = (panels.cut, panels.cut.padded_columns());
+    let whole = end / cut.panel * cut.panel;
+    let cached = (CACHED_WEIGHTS / ((1 + cut.depth) * cut.panel)).max(1) * cut.panel;
     for block in blocks(0..left.count, BLOCK_ROWS, TILE_ROWS) {
         let left = Rows { data: &left.data[block.start * left.pitch..], count: block.len(), ..left };
-        let operands = Operands { left, panels, product };
-        let output = &mut output[block.start * pitch..];
-        let mut column = 0;
-        while column < whole {
-            let end = whole.min(column + cached_columns);
-            operands.multiply::<2>(column..end, &mut output[column..], pitch);
-            column = end;
-        }
-        match panels.columns - whole {
-            0 => {}
-            LANES => operands.multiply::<1>(whole..panels.columns, &mut output[whole..], pitch),
-            _ => operands.multiply_ragged(whole, &mut output[whole..], pitch),
+        let operands = Operands { left, panels, product, pitch };
+        let (output, mut column) = (&mut output[block.start * pitch..], 0);
+        while column < end {
+            let columns = column..if column < whole { whole.min(column + cached) } else { end };
+            column = columns.end;
+            match columns.len().min(cut.panel) >> cut.lanes.ilog2() {
+                1 => operands.multiply::<1>(columns, output),
+                2 => operands.multiply::<2>(columns, output),
+                3 => operands.multiply::<3>(columns, output),
+                _ => operands.multiply::<4>(columns, output),
+            }
         }
     }
 }
@@ -111,27 +110,17 @@ struct Operands<'a, P: Product> {
     left: Rows<'a, P::Lane>,
     panels: Panels<'a, P::Lane>,
     product: P,
+    /// Of the output.
+    pitch: usize,
 }
 
 impl<P: Product> Operands<'_, P> {
-    /// Computes the last panel, from `column` on, which ends within a vector.
-    #[inline(never)]
-    fn multiply_ragged(&self, column: usize, output: &mut [P::Output], pitch: usize) {
-        let width = self.panels.columns - column;
-        let mut rows = [[<P::Output as bytemuck::Zeroable>::zeroed(); PANEL]; BLOCK_ROWS];
-        let multiply = if width > LANES { Self::multiply::<2> } else { Self::multiply::<1> };
-        multiply(self, column..self.panels.columns, rows.as_flattened_mut(), PANEL);
-        for (row, output) in rows[..self.left.count].iter().zip(output.chunks_mut(pitch)) {
-            output[..width].copy_from_slice(&row[..width]);
-        }
-    }
-
-    /// Computes `VECTORS` vectors of each panel in `columns`, the first of which starts `output`.
+    /// Computes `columns`, which are panels of `VECTORS` vectors.
     #[inline]
-    fn multiply<const VECTORS: usize>(&self, columns: Range<usize>, output: &mut [P::Output], pitch: usize) {
+    fn multiply<const VECTORS: usize>(&self, columns: Range<usize>, output: &mut [P::Output]) {
         let count = self.left.count;
         if count < SHORT_TILE_ROWS {
-            return self.multiply_tiles::<1, VECTORS>(0..count, columns, output, pitch);
+            return self.multiply_tiles::<1, VECTORS>(0..count, columns, output);
         }
         let short_tiles = match count % TILE_ROWS {
             0 => 0,
@@ -143,10 +132,10 @@ impl<P: Product> Operands<'_, P> {
         let split =
             count.saturating_sub(short_tiles * SHORT_TILE_ROWS).next_multiple_of(TILE_ROWS).min(count);
         if split > 0 {
-            self.multiply_tiles::<TILE_ROWS, VECTORS>(0..split, columns.clone(), output, pitch);
+            self.multiply_tiles::<TILE_ROWS, VECTORS>(0..split, columns.clone(), output);
         }
         if split < count {
-            self.multiply_tiles::<SHORT_TILE_ROWS, VECTORS>(split..count, columns, output, pitch);
+            self.multiply_tiles::<SHORT_TILE_ROWS, VECTORS>(split..count, columns, output);
         }
     }
 
@@ -156,29 +145,32 @@ impl<P: Product> Operands<'_, P> {
         rows: Range<usize>,
         columns: Range<usize>,
         output: &mut [P::Output],
-        pitch: usize,
     ) {
-        vectorized!(|simd| {
-            let Self { left, panels, product } = *self;
-            let (panel_len, panel_count) = (1 + panels.depth, columns.len().div_ceil(PANEL));
-            let lines = &panels.lines[columns.start / PANEL * panel_len..][..panel_count * panel_len];
+        vectorized!(self.panels.cut.level, |simd| {
+            let (Self { left, panels, product, pitch }, lanes) = (*self, lanes(simd));
+            assert!(
+                VECTORS <= 2 || lanes == MOST_LANES || cfg!(target_arch = "aarch64"),
+                "too few registers"
+            );
+            let (weights, panel_len) =
+                (&panels.data[panels.cut.elements(&columns)], (1 + panels.cut.depth) * VECTORS * lanes);
             let extent = left.offsets.last().map_or(0, |offset| offset + left.run_len);
-            let mut ahead = Lookahead::new(lines, rows.start, left.count);
+            let width = columns.end.min(panels.cut.columns);
+            let mut ahead = Lookahead::new(weights, VECTORS * lanes, rows.start, left.count);
             for row in rows.clone().step_by(ROWS) {
                 let row = row.min(rows.end - ROWS);
                 let tile = Grid::new(&left.data[row * left.pitch..], ROWS, left.pitch, extent);
-                let width = (panel_count - 1) * PANEL + VECTORS * LANES;
                 let mut output = GridMut::new(&mut output[row * pitch..], ROWS, pitch, width);
-                let (mut lines, mut column) = (lines, 0);
-                while let Some(panel) = lines.split_off(..panel_len) {
+                let (mut weights, mut column) = (weights, columns.start);
+                while let Some(panel) = weights.split_off(..panel_len) {
                     let sums = tile_sums::<_, P, ROWS, VECTORS>(simd, tile, &left, panel, &mut ahead);
-                    for vector in 0..VECTORS {
-                        let column = column + vector * LANES;
-                        for (row, sums) in sums.iter().enumerate() {
-                            output.set(row, column, product.finish(sums[vector], columns.start + column));
-                        }
-                    }
-                    column += PANEL;
+                    unrolled!(vector in [0 1 2 3] < VECTORS, {
+                        let len = if vector + 1 < VECTORS { lanes } else { lanes.min(width - column) };
+                        unrolled!(row in [0 1 2 3 4 5] < ROWS, {
+                            product.finish(simd, sums[row][vector], column, output.run(row, column, len));
+                        });
+                        column += lanes;
+                    });
                 }
             }
         });
@@ -190,25 +182,27 @@ fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     tile: Grid<P::Lane>,
     left: &Rows<P::Lane>,
-    panel: &[[P::Lane; PANEL]],
+    panel: &[P::Lane],
     ahead: &mut Lookahead,
 ) -> [[P::Vector<S>; VECTORS]; ROWS] {
-    let mut sums = [vectors::<S, P, VECTORS>(simd, &panel[0]); ROWS];
-    let mut weights = &panel[1..];
+    let width = VECTORS * lanes(simd);
+    let (bias, mut weights) = panel.split_at(width);
+    let mut sums = [vectors::<S, P, VECTORS>(simd, bias); ROWS];
     for offset in left.offsets {
         let lines;
-        (lines, weights) = weights.split_at(left.run_len);
+        (lines, weights) = weights.split_at(left.run_len * width);
+        let lines = lines.chunks_exact(width);
         let mut runs = [&[][..]; ROWS];
         for (row, run) in runs.iter_mut().enumerate() {
             *run = tile.run(row, *offset, lines.len());
         }
-        for index in 0..lines.len() {
-            ahead.advance();
-            let line = vectors::<S, P, VECTORS>(simd, &lines[index]);
+        for (index, line) in (0..lines.len()).zip(lines) {
+            ahead.advance(width);
+            let line = vectors::<S, P, VECTORS>(simd, line);
             for (sums, run) in sums.iter_mut().zip(runs) {
                 let value = P::Vector::splat(simd, run[index]);
                 for vector in 0..VECTORS {
-                    sums[vector] = P::multiply_add(value, line[vector], sums[vector]);
+                    sums[vector] = P::multiply_add(simd, value, line[vector], sums[vector]);
                 }
             }
         }
@@ -217,9 +211,11 @@ fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
 }
 
 #[inline(always)]
-fn vectors<S: Simd, P: Product, const N: usize>(simd: S, line: &[P::Lane; PANEL]) -> [P::Vector<S>; N] {
-    let mut vectors = [P::Vector::from_slice(simd, &line[..LANES]); N];
-    vectors[N - 1] = P::Vector::from_slice(simd, &line[(N - 1) * LANES..][..LANES]);
+fn vectors<S: Simd, P: Product, const N: usize>(simd: S, line: &[P::Lane]) -> [P::Vector<S>; N] {
+    let mut vectors = [P::Vector::from_slice(simd, &line[..lanes(simd)]); N];
+    for (index, vector) in vectors.iter_mut().enumerate() {
+        *vector = P::Vector::from_slice(simd, &line[index * lanes(simd)..][..lanes(simd)]);
+    }
     vectors
 }
 
@@ -231,17 +227,26 @@ struct Lookahead {
 }
 
 impl Lookahead {
-    /// For the tiles from `row` on, of a block of `rows`.
+    /// For the tiles from `row` on, of a block of `rows`, which read `weights` in lines of `width`.
     #[inline(always)]
-    fn new<L>(lines: &[[L; PANEL]], row: usize, rows: usize) -> Self {
-        let step = (size_of::<[L; PANEL]>() as u8).div_ceil(rows.div_ceil(TILE_ROWS) as u8).into();
-        let done = row / TILE_ROWS * lines.len() * step;
-        Self { address: lines.as_ptr_range().end.cast::<u8>().wrapping_add(done), step }
+    fn new<L>(weights: &[L], width: usize, row: usize, rows: usize) -> Self {
+        let bytes = width * size_of::<L>() / Self::fetches(width);
+        let step = (bytes as u16).div_ceil(rows.div_ceil(TILE_ROWS) as u16).into();
+        let done = row / TILE_ROWS * (size_of_val(weights) / bytes) * step;
+        Self { address: weights.as_ptr_range().end.cast::<u8>().wrapping_add(done), step }
+    }
+
+    /// One for every two cache lines of a line of weights, which is enough from two tiles on.
+    #[inline(always)]
+    fn fetches(width: usize) -> usize {
+        width.div_ceil(2 * MOST_LANES)
     }
 
     #[inline(always)]
-    fn advance(&mut self) {
-        prefetch(self.address);
-        self.address = self.address.wrapping_add(self.step);
+    fn advance(&mut self, width: usize) {
+        for _ in 0..Self::fetches(width) {
+            prefetch(self.address);
+            self.address = self.address.wrapping_add(self.step);
+        }
     }
 }

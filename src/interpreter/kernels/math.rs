@@ -1,12 +1,13 @@
 //! Transcendental functions of a vector, to within a few units in the last place.
 //!
-//! The vectors span two registers or more, so that one chain of dependent steps fills the waits of another.
+//! Below AVX-512 a vector spans several registers, so that one chain of dependent steps fills the waits of
+//! another.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
-use super::simd::clamp;
+use super::simd::{at_least, clamp};
 
 /// Adding this to a float below 2^22 rounds it to an integer, ties to even, which the low bits then hold.
 pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
@@ -25,11 +26,11 @@ fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> 
 #[inline(always)]
 fn exp_parts<S: Simd>(x: f32x16<S>) -> (f32x16<S>, i32x16<S>) {
     // ln(2) in two parts, the first short enough for its product with `n` to be exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+    const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let n = rounded - ROUNDER;
-    let r = n.mul_add(-LN_2[1], n.mul_add(-LN_2[0], x));
+    let r = n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x));
     (polynomial(r, TAYLOR), rounded.bitcast::<i32x16<S>>() - ROUNDER.to_bits() as i32)
 }
 
@@ -46,6 +47,48 @@ pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // `2^n` need not be a normal float, but its two halves are.
     let half = n >> 1;
     fraction * power_of_two(half) * power_of_two(n - half)
+}
+
+#[inline(always)]
+pub fn exp_minus_one<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    const TAYLOR: [f32; 6] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0];
+    // Near zero, the difference cancels.
+    x.abs().simd_lt(0.25).select(x * polynomial(x, TAYLOR), exp(x) - 1.0)
+}
+
+/// `ln(1 + x)` for `x` from -1/2 to 1, by the series of `2 * atanh(x / (2 + x))`.
+#[inline(always)]
+fn ln_one_plus<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    const TAYLOR: [f32; 7] = [1.0 / 13.0, 1.0 / 11.0, 1.0 / 9.0, 1.0 / 7.0, 0.2, 1.0 / 3.0, 1.0];
+    let twice = x / x.mul_add(0.5, 1.0);
+    twice * polynomial(twice * twice * 0.25, TAYLOR)
+}
+
+#[inline(always)]
+pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    let is_subnormal = x.simd_lt(f32::MIN_POSITIVE);
+    let bits: i32x16<S> = is_subnormal.select(x * (1 << 23) as f32, x).bitcast();
+    // `x = 2^n * fraction`, with the fraction between the square roots of 1/2 and 2.
+    let n = (bits - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let fraction: f32x16<S> = (bits - (n << 23)).bitcast();
+    let n: f32x16<S> = n.to_float();
+    let result = is_subnormal.select(n - 23.0, n).mul_add(LN_2, ln_one_plus(fraction - 1.0));
+    let outside =
+        x.simd_eq(0.0).select(f32x16::splat(x.simd, f32::NEG_INFINITY), f32x16::splat(x.simd, f32::NAN));
+    x.simd_gt(0.0).select(x.simd_lt(f32::INFINITY).select(result, x), outside)
+}
+
+#[inline(always)]
+pub fn softplus<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    at_least(x, f32x16::splat(x.simd, 0.0)) + ln_one_plus(exp(-x.abs()))
+}
+
+/// Uses that `tanh(ln(1 + e))` is `n / (n + 2)`, where `n = e * (e + 2)`.
+#[inline(always)]
+pub fn mish<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    let e = exp(clamp(x, f32::NEG_INFINITY, 20.0));
+    let n = e * (e + 2.0);
+    x * (n / (n + 2.0))
 }
 
 /// `exp(x) + 1`, for a divisor: it overflows a little early, where the quotient would be subnormal.

@@ -1,58 +1,54 @@
-//! The product of two matrices that are both known only at run time.
+//! Products of matrices that are both known only at run time.
 
-use std::iter;
-
-use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, multiply};
-use super::panels::{PANEL, Panels, line_count, pack_column};
+use super::epilogue::Limits;
+use super::gemm::{BLOCK_ROWS, Rows, multiply};
+use super::panels::{Cut, Panels};
 use super::parallel::Job;
-use super::simd::padded;
+use super::transpose::transpose;
+use crate::lower::step::Product;
 
-/// `[rows, depth]` times `[depth, columns]`, all dense and row-major.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct MatMul {
-    pub rows: usize,
-    pub depth: usize,
-    pub columns: usize,
-    /// Whether the right operand is stored as `[columns, depth]`.
-    pub transpose_b: bool,
+/// An item is a row of the result. Each thread packs the right operands of its own rows.
+fn job(product: &Product) -> Job {
+    let rows = product.batch.lengths.iter().product::<usize>() * product.rows;
+    let cut = Cut::new(product.depth, product.columns);
+    Job { grain: 2 * BLOCK_ROWS, scratch: cut.len(), ..Job::new(rows, cut.len()) }
 }
 
-impl MatMul {
-    pub fn scratch_len(&self) -> usize {
-        line_count(self.depth, self.columns) * PANEL
-    }
+pub(crate) fn matmul_scratch_len(product: &Product) -> usize {
+    job(product).scratch_len()
+}
 
-    pub fn run(&self, a: &[f32], b: &[f32], output: &mut [f32], scratch: &mut [f32]) {
-        let Self { rows, depth, columns, .. } = *self;
-        let (lines, _) = scratch[..self.scratch_len()].as_chunks_mut();
-        self.pack(b, lines);
-        let panels = Panels { lines, depth, columns };
-        let job = Job { grain: BLOCK_ROWS, ..Job::new(rows, depth * columns) };
-        job.run(output, columns, &mut [], &|rows, output, _| {
-            let rows = Rows::new(&a[rows.start * depth..], rows.len(), depth, depth);
-            multiply(rows, panels, FloatProduct(None), output, columns);
-        });
-    }
-
-    fn pack(&self, b: &[f32], lines: &mut [[f32; PANEL]]) {
-        let Self { depth, columns, .. } = *self;
-        if self.transpose_b {
-            // Stale scratch in the spare columns could be subnormal, which is slow to multiply.
-            lines[columns / PANEL * (1 + depth)..].fill([0.0; PANEL]);
-            for column in 0..columns {
-                pack_column(
-                    lines,
-                    depth,
-                    column,
-                    iter::once(&0.0).chain(&b[column * depth..][..depth]).copied(),
-                );
+pub(crate) fn matmul(product: &Product, [a, b]: [&[f32]; 2], output: &mut [f32], scratch: &mut [f32]) {
+    let Product { rows: height, depth, columns, .. } = *product;
+    job(product).run(output, columns, scratch, &|rows, output, scratch| {
+        let (cut, mut packed) = (Cut::new(depth, columns), None);
+        for matrix in rows.start / height..rows.end.div_ceil(height) {
+            let [left, right] = product.batch.start_of(0, matrix);
+            if packed.replace(right) != Some(right) {
+                pack(&b[right * depth * columns..][..depth * columns], product.transpose_b, cut, scratch);
             }
+            let own = rows.start.max(matrix * height)..rows.end.min((matrix + 1) * height);
+            let left = Rows::new(&a[(left * height + own.start % height) * depth..], own.len(), depth, depth);
+            let output = &mut output[(own.start - rows.start) * columns..];
+            multiply(left, Panels { data: scratch, cut }, Limits::NONE, output, columns);
+        }
+    });
+}
+
+fn pack(matrix: &[f32], is_transposed: bool, cut: Cut, panels: &mut [f32]) {
+    for (columns, elements) in cut.panels() {
+        let (panel, pitch) = (&mut panels[elements], columns.len());
+        let width = pitch.min(cut.columns - columns.start);
+        // Besides the bias, the spare columns: stale scratch could be subnormal, which is slow to multiply.
+        let cleared = if width < pitch { panel.len() } else { pitch };
+        panel[..cleared].fill(0.0);
+        let lines = &mut panel[pitch..];
+        if is_transposed {
+            let source = &matrix[columns.start * cut.depth..];
+            transpose([width, cut.depth], (source, cut.depth), (lines, pitch));
         } else {
-            for (index, panel) in lines.chunks_mut(1 + depth).enumerate() {
-                panel[0] = [0.0; PANEL];
-                for (line, row) in panel[1..].iter_mut().zip(b.chunks(columns)) {
-                    *line = padded(&row[index * PANEL..]);
-                }
+            for (line, row) in lines.chunks_mut(pitch).zip(matrix.chunks(cut.columns)) {
+                line[..width].copy_from_slice(&row[columns.start..][..width]);
             }
         }
     }

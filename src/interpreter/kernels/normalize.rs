@@ -1,65 +1,129 @@
-//! Softmax and layer normalisation over the last axis.
+//! Layer, root mean square, instance and group normalisation.
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::{f32x16, prelude::*};
 
 use super::activation::map;
-use super::math::exp;
-use super::parallel::split_elements;
-use super::simd::{LANES, fill_vectors, padded, vectorized};
+use super::parallel::{ELEMENT_WORK, Job, split_elements};
+use super::rows::sum;
+use super::simd::{MOST_LANES, load, vectorized};
+use crate::lower::step::Normalization;
 
-pub(crate) fn softmax(row_len: usize, input: &[f32], output: &mut [f32]) {
-    for_each_row(row_len, input, output, &|input, output| {
-        let largest = largest(input);
-        map!(Some(input), output, |x| exp(x - largest));
-        let scale = 1.0 / sum(output, |x| x);
-        output.iter_mut().for_each(|x| *x *= scale);
-    });
+/// The channels of whole pixels that are handled side by side, so that few channels still fill vectors.
+fn width(how: &Normalization) -> usize {
+    let channels = how.groups * how.group_channels;
+    channels * (8 * MOST_LANES).div_ceil(channels).next_power_of_two()
 }
 
-/// Normalises rows of `scale.len()` elements.
-pub(crate) fn layer_norm(
-    scale: &[f32],
-    bias: Option<&[f32]>,
-    epsilon: f32,
-    input: &[f32],
+fn is_along_rows(how: &Normalization) -> bool {
+    how.pixels == 1 && how.groups == 1
+}
+
+/// Two `f64`s and three `f32`s for each of the channels that lie side by side.
+pub(crate) fn normalize_scratch_len(how: &Normalization) -> usize {
+    if is_along_rows(how) { 0 } else { 7 * width(how) }
+}
+
+pub(crate) fn normalize(
+    how: &Normalization,
+    [input, scale, bias]: [&[f32]; 3],
     output: &mut [f32],
+    scratch: &mut [f32],
 ) {
-    let count = scale.len() as f32;
-    for_each_row(scale.len(), input, output, &|input, output| {
-        let mean = sum(input, |x| x) / count;
-        let factor = (sum(input, |x| (x - mean) * (x - mean)) / count + epsilon).sqrt().recip();
-        map!(Some(input), output, |x, at| {
-            let bias = if let Some(bias) = bias { padded(&bias[at..]) } else { [0.0; _] };
-            ((x - mean) * factor).mul_add(padded::<_, 16>(&scale[at..]), bias)
+    let size = how.pixels * scale.len();
+    if is_along_rows(how) {
+        return Job::new(how.batch, 2 * size * ELEMENT_WORK).run(
+            output,
+            size,
+            &mut [],
+            &|rows, output, _| {
+                normalize_rows(how, [&input[rows.start * size..], scale, bias], output);
+            },
+        );
+    }
+    let width = width(how);
+    let (sums, terms) = scratch[..normalize_scratch_len(how)].split_at_mut(4 * width);
+    let (sums, squares) = cast_slice_mut::<_, f64>(sums).split_at_mut(width);
+    for (image, output) in input.chunks(size).zip(output.chunks_mut(size)) {
+        sum_columns(image, sums, squares);
+        for (group, (mean, factor)) in moments(how, sums, squares).enumerate() {
+            for channel in group * how.group_channels..(group + 1) * how.group_channels {
+                for at in (channel..width).step_by(scale.len()) {
+                    (terms[at], terms[width + at], terms[2 * width + at]) =
+                        (mean, factor * scale[channel], bias[channel]);
+                }
+            }
+        }
+        let [means, factors, shifts] = [0, 1, 2].map(|index| &terms[index * width..][..width]);
+        split_elements(output, width, &|part, output| {
+            vectorized!(
+                |_simd| for (input, output) in image[part].chunks(width).zip(output.chunks_mut(width)) {
+                    for ((y, x), ((mean, factor), shift)) in
+                        output.iter_mut().zip(input).zip(means.iter().zip(factors).zip(shifts))
+                    {
+                        *y = (x - mean) * factor + shift;
+                    }
+                }
+            );
         });
+    }
+}
+
+fn normalize_rows(how: &Normalization, [input, scale, bias]: [&[f32]; 3], output: &mut [f32]) {
+    let len = scale.len();
+    vectorized!(|simd| for (input, output) in input.chunks(len).zip(output.chunks_mut(len)) {
+        let mean = if how.centered {
+            sum(
+                simd,
+                input,
+                #[inline(always)]
+                |x| x,
+            ) / len as f32
+        } else {
+            0.0
+        };
+        let variance = sum(
+            simd,
+            input,
+            #[inline(always)]
+            |x| (x - mean) * (x - mean),
+        ) / len as f32;
+        let factor = (variance + how.epsilon).sqrt().recip();
+        map(
+            simd,
+            Some(input),
+            output,
+            #[inline(always)]
+            |x, at| {
+                let (scale, bias): (f32x16<_>, f32x16<_>) =
+                    (load(simd, &scale[at..]), load(simd, &bias[at..]));
+                ((x - mean) * factor).mul_add(scale, bias)
+            },
+        );
     });
 }
 
-fn for_each_row(len: usize, input: &[f32], output: &mut [f32], row: &(impl Fn(&[f32], &mut [f32]) + Sync)) {
-    split_elements(output, len, &|part, output| {
-        input[part].chunks(len).zip(output.chunks_mut(len)).for_each(|(input, output)| row(input, output));
+/// In `f64`, the variance survives being the difference of two means.
+fn sum_columns(image: &[f32], sums: &mut [f64], squares: &mut [f64]) {
+    sums.fill(0.0);
+    squares.fill(0.0);
+    vectorized!(|_simd| for row in image.chunks(sums.len()) {
+        for ((sum, square), &x) in sums.iter_mut().zip(squares.iter_mut()).zip(row) {
+            *sum += f64::from(x);
+            *square += f64::from(x) * f64::from(x);
+        }
     });
 }
 
-fn largest(values: &[f32]) -> f32 {
-    fold_lanes(values, f32::NEG_INFINITY, |a, x| if x > a { x } else { a })
-        .into_iter()
-        .fold(f32::NEG_INFINITY, f32::max)
-}
-
-/// The sum of `term` over `values`, in blocks that keep the rounding error of a long row small.
-fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    let block_sum = |block| fold_lanes(block, 0.0, |sum, x| sum + term(x)).iter().sum::<f32>();
-    values.chunks(4096).map(block_sum).sum()
-}
-
-/// Folds every `LANES`th value into a result of its own, which is a loop that the compiler vectorises.
-fn fold_lanes(values: &[f32], start: f32, step: impl Fn(f32, f32) -> f32) -> [f32; LANES] {
-    let mut results = [start; LANES];
-    let mut fold =
-        |lanes: &[f32]| results.iter_mut().zip(lanes).for_each(|(result, x)| *result = step(*result, *x));
-    let (whole, rest) = values.as_chunks::<LANES>();
-    whole.iter().for_each(|lanes| fold(lanes));
-    fold(rest);
-    results
+/// For each group, its mean and the reciprocal of its deviation.
+fn moments(how: &Normalization, sums: &[f64], squares: &[f64]) -> impl Iterator<Item = (f32, f32)> {
+    (0..how.groups).map(move |group| {
+        let mean_of = |columns: &[f64]| {
+            let own = columns.chunks(how.group_channels).skip(group).step_by(how.groups);
+            own.flatten().sum::<f64>() / (how.pixels * how.group_channels) as f64
+        };
+        let mean = if how.centered { mean_of(sums) } else { 0.0 };
+        let variance = (mean_of(squares) - mean * mean).clamp(0.0, f64::INFINITY);
+        (mean as f32, (variance + f64::from(how.epsilon)).sqrt().recip() as f32)
+    })
 }

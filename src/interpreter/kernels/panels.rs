@@ -1,78 +1,106 @@
 //! The right operand of a matrix product, laid out in the order in which `gemm` reads it.
 
-use std::marker::PhantomData;
+use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
+use fearless_simd::Level;
 
-/// Columns in a panel: two vectors, and one cache line.
-pub const PANEL: usize = 16;
+use super::simd::{MOST_LANES, lanes_at, level_for};
+use crate::interpreter::buffer::Buffer;
 
-/// A matrix cut into panels of `PANEL` columns. Each holds a line of biases, then `depth` lines of weights.
+/// How a matrix is cut into panels, each as wide as the vectors of a tile; the last may have fewer vectors.
+/// A panel holds a line of biases, then `depth` lines of weights.
 #[derive(Clone, Copy)]
-pub struct Panels<'a, L> {
-    pub lines: &'a [[L; PANEL]],
+pub struct Cut {
+    pub level: Level,
     pub depth: usize,
     pub columns: usize,
+    pub lanes: usize,
+    /// The columns in a whole panel.
+    pub panel: usize,
 }
 
-/// The number of lines in the panels of a matrix.
-pub fn line_count(depth: usize, columns: usize) -> usize {
-    columns.div_ceil(PANEL) * (1 + depth)
+impl Cut {
+    pub fn new(depth: usize, columns: usize) -> Self {
+        Self::at(level_for(columns.next_multiple_of(MOST_LANES / 2)), depth, columns)
+    }
+
+    pub fn at(level: Level, depth: usize, columns: usize) -> Self {
+        /// A wide panel any deeper would not stay in the second-level cache beside the next.
+        const DEEPEST_WIDE_PANEL: usize = 1024;
+        let lanes = lanes_at(level);
+        let has_32_registers = lanes == MOST_LANES || cfg!(target_arch = "aarch64");
+        let vectors = if has_32_registers && depth <= DEEPEST_WIDE_PANEL { 4 } else { 2 };
+        Self { level, depth, columns, lanes, panel: vectors * lanes }
+    }
+
+    /// The columns, with those that fill the last vector.
+    pub fn padded_columns(&self) -> usize {
+        (self.columns + self.lanes - 1) & !(self.lanes - 1)
+    }
+
+    /// The elements in all panels.
+    pub fn len(&self) -> usize {
+        (1 + self.depth) * self.padded_columns()
+    }
+
+    /// The padded columns of each panel, and its elements.
+    pub fn panels(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> + use<> {
+        let (cut, end) = (*self, self.padded_columns());
+        (0..end).step_by(cut.panel).map(move |start| {
+            let columns = start..end.min(start + cut.panel);
+            (columns.clone(), cut.elements(&columns))
+        })
+    }
+
+    /// The elements of the panels that hold `columns`.
+    #[inline]
+    pub fn elements(&self, columns: &Range<usize>) -> Range<usize> {
+        columns.start * (1 + self.depth)..columns.end * (1 + self.depth)
+    }
 }
 
-/// Writes the bias and the weights of one column into the panels of a matrix.
-pub fn pack_column<L>(
-    lines: &mut [[L; PANEL]],
-    depth: usize,
-    column: usize,
-    values: impl Iterator<Item = L>,
-) {
-    let panel = &mut lines[column / PANEL * (1 + depth)..][..1 + depth];
-    values.enumerate().for_each(|(line, value)| panel[line][column % PANEL] = value);
+/// One matrix.
+#[derive(Clone, Copy)]
+pub struct Panels<'a, L> {
+    pub data: &'a [L],
+    pub cut: Cut,
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u32; PANEL]);
-
-/// The panels of several matrices of one size.
+/// Several matrices of one size.
 pub struct Packed<L> {
-    lines: Vec<CacheLine>,
-    depth: usize,
-    columns: usize,
-    lane: PhantomData<L>,
+    data: Buffer<L>,
+    pub cut: Cut,
 }
 
 impl<L: Pod> Packed<L> {
-    pub fn zeroed(matrices: usize, depth: usize, columns: usize) -> Self {
-        let lines = bytemuck::zeroed_vec(matrices * line_count(depth, columns));
-        Self { lines, depth, columns, lane: PhantomData }
+    pub fn zeroed(matrices: usize, cut: Cut) -> Self {
+        Self { data: Buffer::zeroed(matrices * cut.len()), cut }
     }
 
     /// `column(matrix, column)` yields that column's bias, then its weights.
-    pub fn new<I: Iterator<Item = L>>(
-        matrices: usize,
-        depth: usize,
-        columns: usize,
-        column: impl Fn(usize, usize) -> I,
-    ) -> Self {
-        let mut packed = Self::zeroed(matrices, depth, columns);
+    pub fn new<I: Iterator<Item = L>>(matrices: usize, cut: Cut, column: impl Fn(usize, usize) -> I) -> Self {
+        let mut packed = Self::zeroed(matrices, cut);
         for matrix in 0..matrices {
-            let lines = packed.lines_mut(matrix);
-            (0..columns).for_each(|index| pack_column(lines, depth, index, column(matrix, index)));
+            for (columns, elements) in cut.panels() {
+                let panel = &mut packed.matrix_mut(matrix)[elements];
+                for (lane, index) in (columns.start..columns.end.min(cut.columns)).enumerate() {
+                    let values = column(matrix, index).enumerate();
+                    values.for_each(|(line, value)| panel[line * columns.len() + lane] = value);
+                }
+            }
         }
         packed
     }
 
     pub fn matrix(&self, index: usize) -> Panels<'_, L> {
-        let len = line_count(self.depth, self.columns);
-        let lines = bytemuck::cast_slice(&self.lines[index * len..][..len]);
-        Panels { lines, depth: self.depth, columns: self.columns }
+        let len = self.cut.len();
+        Panels { data: &self.data[index * len..][..len], cut: self.cut }
     }
 
-    pub fn lines_mut(&mut self, matrix: usize) -> &mut [[L; PANEL]] {
-        let len = line_count(self.depth, self.columns);
-        bytemuck::cast_slice_mut(&mut self.lines[matrix * len..][..len])
+    pub fn matrix_mut(&mut self, index: usize) -> &mut [L] {
+        let len = self.cut.len();
+        &mut self.data[index * len..][..len]
     }
 }
 

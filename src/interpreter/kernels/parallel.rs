@@ -4,15 +4,17 @@ use std::{mem, ops::Range, sync::Mutex};
 
 use rayon::prelude::*;
 
+use super::simd::MOST_LANES;
+
 /// The work, in multiply-adds of a matrix product, that repays waking a thread: about ten microseconds.
 /// Tests keep their cases small, and must split them all the same.
 const WORK_PER_THREAD: usize = if cfg!(test) { 1_000 } else { 400_000 };
 
+/// The work of an element that is read, changed a little and written.
+pub const ELEMENT_WORK: usize = 8;
+
 /// Parts for each thread, so that one that starts late or runs slowly holds the others up less.
 const PARTS_PER_THREAD: usize = 4;
-
-/// The `f32`s in a cache line. Threads' scratch areas are a whole number of lines apart.
-const LINE: usize = 16;
 
 /// Computes a range of items, given the output from the first of them on, and scratch.
 type Worker<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T], &mut [f32]) + Sync);
@@ -42,8 +44,9 @@ impl Job {
         }
     }
 
+    /// Each thread's share starts on a cache line.
     pub fn scratch_len(&self) -> usize {
-        self.threads() * self.scratch.next_multiple_of(LINE)
+        self.threads() * self.scratch.next_multiple_of(MOST_LANES)
     }
 
     /// Runs items that each write `pitch` elements after the one before.
@@ -63,7 +66,7 @@ impl Job {
             return;
         }
         // The scratch may have been sized for a smaller pool.
-        let share = self.scratch.next_multiple_of(LINE);
+        let share = self.scratch.next_multiple_of(MOST_LANES);
         let threads = self.threads().min(scratch.len().checked_div(share).unwrap_or(usize::MAX));
         if threads <= 1 {
             return worker(0..self.items, output, scratch);
@@ -104,8 +107,7 @@ type ElementWorker<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
 
 /// Shares out an output that takes little work for each element, in whole `period`s.
 pub fn split_elements<T: Send>(output: &mut [T], period: usize, worker: ElementWorker<T>) {
-    const ELEMENT_WORK: usize = 8;
-    let (len, unit) = (output.len(), period.max(1) * LINE);
+    let (len, unit) = (output.len(), period.max(1) * MOST_LANES);
     Job::new(len.div_ceil(unit), unit * ELEMENT_WORK).run(output, unit, &mut [], &|units, output, _| {
         worker(units.start * unit..len.min(units.end * unit), output);
     });

@@ -49,7 +49,7 @@ impl<'a> Row<'a> {
         if planes.is_empty() || rows.is_empty() {
             return Sources::default();
         }
-        let row_pitch = width.input * self.geometry.in_pitch;
+        let row_pitch = width.input * self.geometry.in_channels;
         let plane = self.image * depth.input + depth.source(self.z, planes.start);
         Sources {
             start: (plane * height.input + height.source(self.y, rows.start)) * row_pitch,
@@ -117,7 +117,7 @@ impl<'a> Patches<'a> {
     pub fn new(geometry: &'a Geometry) -> Self {
         let [depth, height, width] = &geometry.axes;
         let channels = geometry.group_inputs();
-        let adjacent = width.dilation == 1 && geometry.in_pitch == channels;
+        let adjacent = width.dilation == 1 && geometry.groups == 1;
         let (runs_per_row, run_len) =
             if adjacent { (1, width.kernel * channels) } else { (width.kernel, channels) };
         let mut patches =
@@ -129,7 +129,7 @@ impl<'a> Patches<'a> {
                     let row = z * depth.dilation * height.input + y * height.dilation;
                     for x in 0..runs_per_row {
                         let pixel = row * width.input + x * width.dilation;
-                        patches.offsets[patches.runs] = pixel * geometry.in_pitch;
+                        patches.offsets[patches.runs] = pixel * geometry.in_channels;
                         patches.runs += 1;
                     }
                 }
@@ -172,9 +172,9 @@ impl<'a> Patch<'a> {
         let Patches { geometry, interior, offsets, runs, run_len, .. } = self.patches;
         let [depth, height, width] = &geometry.axes;
         (interior.contains(&self.x) && self.sources.count() == depth.kernel * height.kernel).then(|| Rows {
-            data: &input[self.sources.start + width.source(self.x, 0) * geometry.in_pitch..],
+            data: &input[self.sources.start + width.source(self.x, 0) * geometry.in_channels..],
             count: limit.min(interior.end - self.x),
-            pitch: width.stride * geometry.in_pitch,
+            pitch: width.stride * geometry.in_channels,
             offsets: &offsets[..*runs],
             run_len: *run_len,
         })
@@ -221,7 +221,7 @@ impl<'a> Patch<'a> {
             #[inline(always)]
             |row, first_tap| {
                 for tap in taps.start..taps.start + runs {
-                    let run = &input[row + width.source(self.x, tap) * geometry.in_pitch..][..run_len];
+                    let run = &input[row + width.source(self.x, tap) * geometry.in_channels..][..run_len];
                     patch[(first_tap + tap) * channels..][..run_len].copy_from_slice(run);
                 }
             },
@@ -242,7 +242,7 @@ fn gather_rows<T: Pod>(rows: Rows<T>, copies: &mut [T], pitch: usize) {
         let mut copies = GridMut::new(copies, count, pitch, last * run_len + SHORT);
         for row in 0..count {
             for (run, &offset) in offsets.iter().enumerate() {
-                copies.set(row, run * run_len, source.get::<SHORT>(row, offset));
+                copies.run(row, run * run_len, SHORT).copy_from_slice(source.run(row, offset, SHORT));
             }
         }
     } else {

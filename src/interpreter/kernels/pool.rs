@@ -1,16 +1,14 @@
-//! Max and average pooling. A global pool is one whose window is the whole image.
+//! Max and average pooling.
 
 use bytemuck::Pod;
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::patches::Row;
-use super::simd::{LANES, maximum};
-use super::sliding::{Fold, slide};
+use super::simd::{load, maximum, store};
+use super::sliding::{Fold, Position, slide};
 use crate::lower::geometry::{Geometry, WindowAxis};
+use crate::lower::step::Pooling;
 
-pub(crate) use crate::lower::step::Pooling as Pool;
-
-pub(crate) fn pool(kind: Pool, geometry: &Geometry, input: &[f32], output: &mut [f32]) {
+pub(crate) fn pool(kind: Pooling, geometry: &Geometry, input: &[f32], output: &mut [f32]) {
     pool_with(Floats, kind, geometry, input, output);
 }
 
@@ -20,27 +18,22 @@ pub(super) trait Codec: Copy + Sync {
 
     fn zero(&self) -> Self::Element;
     fn lowest(&self) -> Self::Element;
-    fn decode<S: Simd>(&self, simd: S, lanes: [Self::Element; LANES]) -> f32x8<S>;
-    fn encode<S: Simd>(&self, values: f32x8<S>) -> [Self::Element; LANES];
+    fn decode<S: Simd>(&self, simd: S, values: &[Self::Element]) -> S::f32s;
+    fn encode<S: Simd>(&self, simd: S, values: S::f32s, output: &mut [Self::Element]);
 }
 
 pub(super) fn pool_with<C: Codec>(
     codec: C,
-    kind: Pool,
+    kind: Pooling,
     geometry: &Geometry,
     input: &[C::Element],
     output: &mut [C::Element],
 ) {
     match kind {
-        Pool::Max => slide(geometry, &Max(codec), input, output, &|_, _| ()),
-        Pool::Average { count_padding } => {
-            slide(
-                geometry,
-                &Average { codec, axes: geometry.axes, count_padding },
-                input,
-                output,
-                &|_, _| (),
-            );
+        Pooling::Max => slide(geometry, &Max(codec), input, output, &|_, _| ()),
+        Pooling::Average { count_padding } => {
+            let average = Average { codec, axes: &geometry.axes, count_padding };
+            slide(geometry, &average, input, output, &|_, _| ());
         }
     }
 }
@@ -60,13 +53,13 @@ impl Codec for Floats {
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, lanes: [f32; LANES]) -> f32x8<S> {
-        lanes.simd_into(simd)
+    fn decode<S: Simd>(&self, simd: S, values: &[f32]) -> S::f32s {
+        load(simd, values)
     }
 
     #[inline(always)]
-    fn encode<S: Simd>(&self, values: f32x8<S>) -> [f32; LANES] {
-        *values
+    fn encode<S: Simd>(&self, _: S, values: S::f32s, output: &mut [f32]) {
+        store::<S, _>(values, output);
     }
 }
 
@@ -76,60 +69,60 @@ struct Max<C>(C);
 impl<C: Codec> Fold for Max<C> {
     type Element = C::Element;
     const NEUTRAL: f32 = f32::NEG_INFINITY;
-    const STRIPS: bool = true;
+    const WIDEST_STRIP_KERNEL: usize = 5;
 
     fn padding(&self) -> C::Element {
         self.0.lowest()
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, lanes: [C::Element; LANES]) -> f32x8<S> {
-        self.0.decode(simd, lanes)
+    fn decode<S: Simd>(&self, simd: S, values: &[C::Element]) -> S::f32s {
+        self.0.decode(simd, values)
     }
 
     #[inline(always)]
-    fn step<S: Simd>(largest: f32x8<S>, value: f32x8<S>, _: f32x8<S>) -> f32x8<S> {
-        maximum(largest, value)
+    fn step<S: Simd>(largest: S::f32s, value: S::f32s, _: S::f32s) -> S::f32s {
+        maximum::<S, _>(largest, value)
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, largest: f32x8<S>, _: &Row, _: usize, _: usize) -> [C::Element; LANES] {
-        self.0.encode(largest)
+    fn finish<S: Simd>(&self, simd: S, largest: S::f32s, _: Position, output: &mut [C::Element]) {
+        self.0.encode(simd, largest, output);
     }
 }
 
 #[derive(Clone, Copy)]
-struct Average<C> {
+struct Average<'a, C> {
     codec: C,
-    axes: [WindowAxis; 3],
+    axes: &'a [WindowAxis; 3],
     count_padding: bool,
 }
 
-impl<C: Codec> Fold for Average<C> {
+impl<C: Codec> Fold for Average<'_, C> {
     type Element = C::Element;
     const NEUTRAL: f32 = 0.0;
-    const STRIPS: bool = false;
+    const WIDEST_STRIP_KERNEL: usize = 0;
 
     fn padding(&self) -> C::Element {
         self.codec.zero()
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, lanes: [C::Element; LANES]) -> f32x8<S> {
-        self.codec.decode(simd, lanes)
+    fn decode<S: Simd>(&self, simd: S, values: &[C::Element]) -> S::f32s {
+        self.codec.decode(simd, values)
     }
 
     #[inline(always)]
-    fn step<S: Simd>(sum: f32x8<S>, value: f32x8<S>, _: f32x8<S>) -> f32x8<S> {
+    fn step<S: Simd>(sum: S::f32s, value: S::f32s, _: S::f32s) -> S::f32s {
         sum + value
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, sum: f32x8<S>, row: &Row, x: usize, _: usize) -> [C::Element; LANES] {
+    fn finish<S: Simd>(&self, simd: S, sum: S::f32s, at: Position, output: &mut [C::Element]) {
         let mut count = 1;
-        for (axis, output) in self.axes.iter().zip([row.z, row.y, x]) {
+        for (axis, output) in self.axes.iter().zip(at.pixel) {
             count *= if self.count_padding { axis.padded_taps(output) } else { axis.taps(output) }.len();
         }
-        self.codec.encode(sum / count.max(1) as f32)
+        self.codec.encode(simd, sum / count.max(1) as f32, output);
     }
 }

@@ -1,14 +1,12 @@
 //! Slides a window over each channel on its own: the loops of depthwise convolution and pooling.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::{Level, prelude::*};
 
 use super::parallel::Job;
 use super::patches::{Row, Sources};
-use super::simd::{LANES, padded, store_clipped, vectorized};
-use super::strips::{fold_strips, strip_span};
+use super::simd::{lanes, lanes_at, level_for, splat, vectorized};
+use super::strips::strip_kernel;
 use crate::lower::geometry::Geometry;
 
 /// The longest chain of additions. A global average would otherwise drown its last pixels in the sum.
@@ -21,33 +19,39 @@ pub trait Fold: Copy + Sync {
     type Element: Pod + Send + Sync;
     /// The result for no taps.
     const NEUTRAL: f32;
-    /// Whether to compile the strip kernels, which are faster on small windows but large.
-    const STRIPS: bool;
+    /// The widest window to compile strip kernels for, which are fast but large.
+    const WIDEST_STRIP_KERNEL: usize;
 
     /// An input that leaves the result as it is.
     fn padding(&self) -> Self::Element;
 
-    fn decode<S: Simd>(&self, simd: S, lanes: [Self::Element; LANES]) -> f32x8<S>;
+    /// The first vector of `values`, which may have too few.
+    fn decode<S: Simd>(&self, simd: S, values: &[Self::Element]) -> S::f32s;
 
     #[inline(always)]
-    fn weight<S: Simd>(&self, simd: S, _tap: usize, _channel: usize) -> f32x8<S> {
-        f32x8::splat(simd, 1.0)
+    fn weight<S: Simd>(&self, simd: S, _tap: usize, _channel: usize) -> S::f32s {
+        splat(simd, 1.0)
     }
 
-    fn step<S: Simd>(result: f32x8<S>, value: f32x8<S>, weight: f32x8<S>) -> f32x8<S>;
+    fn step<S: Simd>(result: S::f32s, value: S::f32s, weight: S::f32s) -> S::f32s;
 
-    /// The outputs at position `x` of `row`, from `channel` on.
-    fn finish<S: Simd>(
-        &self,
-        result: f32x8<S>,
-        row: &Row,
-        x: usize,
-        channel: usize,
-    ) -> [Self::Element; LANES];
+    /// Stores as many outputs as there is room for.
+    fn finish<S: Simd>(&self, simd: S, result: S::f32s, at: Position, output: &mut [Self::Element]);
 }
 
-/// Called with each finished range of output pixels, and the output from the first of them on.
-pub type AfterRow<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
+/// Where a vector of outputs starts.
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// Along the depth, the height and the width.
+    pub pixel: [usize; 3],
+    pub channel: usize,
+}
+
+/// Called with each finished row, and the number of outputs before it.
+pub type AfterRow<'a, T> = &'a (dyn Fn(usize, &mut [T]) + Sync);
+
+/// Computes one row of outputs.
+pub type RowKernel<F> = fn(&Windows<F>, &mut [<F as Fold>::Element]);
 
 /// Folds every window of `geometry`, whose input and output have the same channels.
 pub fn slide<F: Fold>(
@@ -57,27 +61,16 @@ pub fn slide<F: Fold>(
     output: &mut [F::Element],
     after_row: AfterRow<F::Element>,
 ) {
-    let [depth, height, width] = &geometry.axes;
-    let fold_row = match (width.kernel, width.stride) {
-        _ if !F::STRIPS => fold_pixels,
-        _ if depth.kernel > 1 || height.kernel > width.kernel => fold_pixels,
-        _ if width.dilation > 1 || width.input == 0 || geometry.out_channels < LANES => fold_pixels,
-        (2, 2) => fold_strips::<F, 2, 2, { strip_span(2, 2) }>,
-        (3, 1) => fold_strips::<F, 3, 1, { strip_span(3, 1) }>,
-        (3, 2) => fold_strips::<F, 3, 2, { strip_span(3, 2) }>,
-        (5, 1) => fold_strips::<F, 5, 1, { strip_span(5, 1) }>,
-        (5, 2) => fold_strips::<F, 5, 2, { strip_span(5, 2) }>,
-        (7, 1) => fold_strips::<F, 7, 1, { strip_span(7, 1) }>,
-        _ => fold_pixels,
-    };
-    let row_pitch = width.output * geometry.out_pitch;
-    let job =
-        Job::new(geometry.out_rows(), width.output * geometry.out_channels * geometry.taps() * TAP_WORK);
-    job.run(output, row_pitch, &mut [], &|rows, output, _| {
+    let level = level_for(geometry.out_channels);
+    let fills_a_vector = geometry.out_channels >= lanes_at(level);
+    let fold_row = strip_kernel(geometry).filter(|_| fills_a_vector).unwrap_or(fold_pixels);
+    let row_len = geometry.axes[2].output * geometry.out_channels;
+    let job = Job::new(geometry.out_rows(), row_len * geometry.taps() * TAP_WORK);
+    job.run(output, row_len, &mut [], &|rows, output, _| {
         let mut row = Row::new(geometry, rows.start);
-        for (index, output) in rows.zip(output.chunks_mut(row_pitch)) {
-            fold_row(&Windows { geometry, fold, input, row: &row, sources: row.sources() }, output);
-            after_row(index * width.output..(index + 1) * width.output, output);
+        for (index, output) in rows.zip(output.chunks_mut(row_len)) {
+            fold_row(&Windows { level, geometry, fold, input, row: &row, sources: row.sources() }, output);
+            after_row(index * row_len, output);
             row.advance();
         }
     });
@@ -85,6 +78,7 @@ pub fn slide<F: Fold>(
 
 /// The windows of one output row.
 pub struct Windows<'a, F: Fold> {
+    pub level: Level,
     pub geometry: &'a Geometry,
     pub fold: &'a F,
     pub input: &'a [F::Element],
@@ -93,22 +87,26 @@ pub struct Windows<'a, F: Fold> {
 }
 
 fn fold_pixels<F: Fold>(windows: &Windows<F>, output: &mut [F::Element]) {
-    let Geometry { axes: [.., width], out_channels: channels, out_pitch, .. } = *windows.geometry;
-    vectorized!(|simd| for x in 0..width.output {
-        let output = &mut output[x * out_pitch..][..channels];
+    let channels = windows.geometry.out_channels;
+    vectorized!(windows.level, |simd| for (x, output) in output.chunks_mut(channels).enumerate() {
         let mut channel = 0;
-        while channel + 4 * LANES <= channels {
+        while channel + 4 * lanes(simd) <= channels {
             windows.fold_pixel::<_, 4>(simd, x, channel, output);
-            channel += 4 * LANES;
+            channel += 4 * lanes(simd);
         }
         while channel < channels {
             windows.fold_pixel::<_, 1>(simd, x, channel, output);
-            channel += LANES;
+            channel += lanes(simd);
         }
     });
 }
 
 impl<F: Fold> Windows<'_, F> {
+    #[inline(always)]
+    pub fn position(&self, x: usize, channel: usize) -> Position {
+        Position { pixel: [self.row.z, self.row.y, x], channel }
+    }
+
     /// Computes `VECTORS` vectors of the pixel at `x`, which is all of `output`.
     #[inline(always)]
     fn fold_pixel<S: Simd, const VECTORS: usize>(
@@ -118,35 +116,39 @@ impl<F: Fold> Windows<'_, F> {
         channel: usize,
         output: &mut [F::Element],
     ) {
-        let Self { geometry, fold, input, .. } = *self;
+        let (Self { geometry, fold, input, .. }, lanes) = (self, lanes(simd));
         let width = &geometry.axes[2];
         let taps = width.taps(x);
-        let neutral = [f32x8::splat(simd, F::NEUTRAL); VECTORS];
+        let neutral = [splat(simd, F::NEUTRAL); VECTORS];
         let mut results = neutral;
         self.sources.for_each(
             #[inline(always)]
             |row, first_tap| {
-                for first in taps.clone().step_by(LONGEST_CHAIN) {
+                let mut first = taps.start;
+                while first < taps.end {
                     let mut chains = neutral;
                     for tap in first..taps.end.min(first + LONGEST_CHAIN) {
-                        let values = &input[row + width.source(x, tap) * geometry.in_pitch + channel..];
+                        let values = &input[row + width.source(x, tap) * geometry.in_channels + channel..];
                         // Only a lone vector can overhang the input.
-                        let values = if VECTORS > 1 { &values[..VECTORS * LANES] } else { values };
+                        let values = if VECTORS > 1 { &values[..VECTORS * lanes] } else { values };
                         for (vector, chain) in chains.iter_mut().enumerate() {
-                            let value = fold.decode(simd, padded(&values[vector * LANES..]));
-                            let weight = fold.weight(simd, first_tap + tap, channel + vector * LANES);
-                            *chain = F::step(*chain, value, weight);
+                            let value = fold.decode(simd, &values[vector * lanes..]);
+                            let weight = fold.weight(simd, first_tap + tap, channel + vector * lanes);
+                            *chain = F::step::<S>(*chain, value, weight);
                         }
                     }
                     for (result, chain) in results.iter_mut().zip(chains) {
-                        *result = F::step(*result, chain, f32x8::splat(simd, 1.0));
+                        *result = F::step::<S>(*result, chain, splat(simd, 1.0));
                     }
+                    first += LONGEST_CHAIN;
                 }
             },
         );
+        let output =
+            if VECTORS > 1 { &mut output[channel..][..VECTORS * lanes] } else { &mut output[channel..] };
         for (vector, result) in results.into_iter().enumerate() {
-            let channel = channel + vector * LANES;
-            store_clipped(fold.finish(result, self.row, x, channel), &mut output[channel..]);
+            let at = self.position(x, channel + vector * lanes);
+            fold.finish(simd, result, at, &mut output[vector * lanes..]);
         }
     }
 }

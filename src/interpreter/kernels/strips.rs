@@ -1,72 +1,73 @@
 //! The fast path of `sliding` for small windows: neighbouring outputs share the inputs that they load.
 
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::simd::{LANES, vectorized};
-use super::sliding::{Fold, Windows};
+use super::simd::{lanes, splat, unrolled, vectorized};
+use super::sliding::{Fold, RowKernel, Windows};
 use super::views::{Grid, GridMut, MAX_PADDED_CHANNELS, Pixels, channel_blocks};
 use crate::lower::geometry::Geometry;
 
 /// Outputs along the width that are computed together.
 const STRIP: usize = 8;
 
-/// Repeats the body for each pixel of a strip. Left to itself, the compiler keeps a loop this large, and
-/// with it the results in memory.
-macro_rules! for_strip {
-    (|$pixel:ident| $body:block) => {
-        for_strip!($pixel, $body, 0 1 2 3 4 5 6 7)
-    };
-    ($pixel:ident, $body:block, $($index:literal)*) => {
-        $({ let $pixel: usize = $index; $body })*
-    };
+/// The kernel for the windows of `geometry`, if there is one. It needs at least a vector of channels.
+pub fn strip_kernel<F: Fold>(geometry: &Geometry) -> Option<RowKernel<F>> {
+    let [depth, height, width] = &geometry.axes;
+    if depth.kernel > 1 || height.kernel > width.kernel || width.dilation > 1 || width.input == 0 {
+        return None;
+    }
+    macro_rules! kernels {
+        ($(($kernel:literal, $stride:literal)),*) => {$(
+            if const { $kernel <= F::WIDEST_STRIP_KERNEL } && (width.kernel, width.stride) == ($kernel, $stride) {
+                return Some(fold_strips::<F, $kernel, $stride, { (STRIP - 1) * $stride + $kernel }>);
+            }
+        )*};
+    }
+    kernels!((2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1));
+    None
 }
 
-/// The input pixels under a strip.
-pub const fn strip_span(kernel: usize, stride: usize) -> usize {
-    (STRIP - 1) * stride + kernel
-}
-
-/// Computes a row of at least a vector of channels, from windows `KERNEL` wide and at most as high.
-pub fn fold_strips<F: Fold, const KERNEL: usize, const STRIDE: usize, const SPAN: usize>(
+/// Computes a row from windows `KERNEL` wide and at most as high. A strip reads `SPAN` pixels of each row.
+fn fold_strips<F: Fold, const KERNEL: usize, const STRIDE: usize, const SPAN: usize>(
     windows: &Windows<F>,
     output: &mut [F::Element],
 ) {
-    let Windows { geometry, input, row, sources, .. } = *windows;
-    let Geometry { axes: [.., width], out_channels, in_pitch, out_pitch, .. } = *geometry;
-    vectorized!(|simd| {
-        let fold = *windows.fold;
+    let Windows { geometry, input, sources, .. } = *windows;
+    let Geometry { axes: [.., width], out_channels: channels, .. } = *geometry;
+    vectorized!(windows.level, |simd| {
+        let (fold, lanes) = (*windows.fold, lanes(simd));
         let padding = [fold.padding(); MAX_PADDED_CHANNELS];
-        for block in channel_blocks(out_channels) {
+        for block in channel_blocks(channels, lanes) {
             let mut pixels = Pixels::<_, KERNEL, SPAN>::new(&padding[..block.len()]);
             for x in (0..width.output).step_by(STRIP) {
                 for (index, start) in sources.first_plane().enumerate() {
-                    let source = Grid::new(&input[start + block.start..], width.input, in_pitch, block.len());
+                    let source = Grid::new(&input[start + block.start..], width.input, channels, block.len());
                     pixels.place(index, source, (x * STRIDE).wrapping_sub(width.pad_before));
                 }
                 let count = STRIP.min(width.output - x);
                 let mut output =
-                    GridMut::new(&mut output[x * out_pitch + block.start..], count, out_pitch, block.len());
-                for offset in (0..block.len()).step_by(LANES) {
+                    GridMut::new(&mut output[x * channels + block.start..], count, channels, block.len());
+                for offset in (0..block.len()).step_by(lanes) {
                     // The last vector overlaps the one before it rather than overhang.
-                    let offset = offset.min(block.len() - LANES);
+                    let offset = offset.min(block.len() - lanes);
                     let channel = block.start + offset;
-                    let mut results = [f32x8::splat(simd, F::NEUTRAL); STRIP];
+                    let mut results = [splat(simd, F::NEUTRAL); STRIP];
                     for index in 0..sources.count() {
                         let mut weights = [results[0]; KERNEL];
                         for (tap, weight) in weights.iter_mut().enumerate() {
                             *weight = fold.weight(simd, sources.first_tap + index * KERNEL + tap, channel);
                         }
                         fold_row::<_, F, KERNEL, STRIDE>(
+                            simd,
                             &mut results,
                             weights,
                             #[inline(always)]
-                            |column| fold.decode(simd, pixels.get(index, column, offset)),
+                            |column| fold.decode(simd, pixels.run(index, column, offset, lanes)),
                         );
                     }
-                    for_strip!(|pixel| {
-                        if pixel < count {
-                            output.set(pixel, offset, fold.finish(results[pixel], row, x + pixel, channel));
-                        }
+                    unrolled!(pixel in [0 1 2 3 4 5 6 7] < count, {
+                        let at = windows.position(x + pixel, channel);
+                        fold.finish(simd, results[pixel], at, output.run(pixel, offset, lanes));
                     });
                 }
             }
@@ -77,16 +78,17 @@ pub fn fold_strips<F: Fold, const KERNEL: usize, const STRIDE: usize, const SPAN
 /// Folds one row of taps into a strip's results, asking for each column of the input once.
 #[inline(always)]
 fn fold_row<S: Simd, F: Fold, const KERNEL: usize, const STRIDE: usize>(
-    results: &mut [f32x8<S>; STRIP],
-    weights: [f32x8<S>; KERNEL],
-    column: impl Fn(usize) -> f32x8<S>,
+    _: S,
+    results: &mut [S::f32s; STRIP],
+    weights: [S::f32s; KERNEL],
+    column: impl Fn(usize) -> S::f32s,
 ) {
     let mut values = weights;
-    for_strip!(|pixel| {
+    unrolled!(pixel in [0 1 2 3 4 5 6 7] < STRIP, {
         for tap in 0..KERNEL {
             let loaded = pixel > 0 && tap + STRIDE < KERNEL;
             values[tap] = if loaded { values[tap + STRIDE] } else { column(pixel * STRIDE + tap) };
-            results[pixel] = F::step(results[pixel], values[tap], weights[tap]);
+            results[pixel] = F::step::<S>(results[pixel], values[tap], weights[tap]);
         }
     });
 }

@@ -1,40 +1,37 @@
 //! Transposes a matrix, which is also how a tensor goes to and from channels-last.
+//!
+//! Each function takes the rows and columns of its input, and each side with the distance between its rows.
 
 use bytemuck::Pod;
 use fearless_simd::{prelude::*, u32x4};
 
-use super::parallel::{Job, blocks};
+use super::parallel::blocks;
 use super::simd::vectorized;
+use super::views::{Grid, GridMut};
 
 /// The side of a square that is transposed in registers.
 const SQUARE: usize = 4;
-/// The side of a block whose input and output fit the first-level cache together.
-const BLOCK: usize = 32;
+/// The columns of a block: a cache line of words from each row.
+const BLOCK: usize = 16;
 
-/// Writes the `[rows, columns]` matrix `input` as `[columns, rows]`.
-pub(crate) fn transpose<T: Pod + Send + Sync>(rows: usize, columns: usize, input: &[T], output: &mut [T]) {
-    const ELEMENT_WORK: usize = 8;
-    let (input, output) = (&input[..rows * columns], &mut output[..rows * columns]);
-    if rows == 1 || columns == 1 {
-        return output.copy_from_slice(input);
-    }
-    let job = Job { grain: BLOCK, ..Job::new(columns, rows * ELEMENT_WORK) };
-    job.run(output, rows, &mut [], &|part, output, _| {
-        let input = &input[part.start..];
-        match rows {
-            2 => interleave::<T, 2>(input, columns, output),
-            3 => interleave::<T, 3>(input, columns, output),
-            _ if size_of::<T>() == 4 && align_of::<T>() == 4 && rows.min(part.len()) >= SQUARE => {
-                let (input, output) = (bytemuck::cast_slice(input), bytemuck::cast_slice_mut(output));
-                transpose_squares(rows, part.len(), input, columns, output);
-            }
-            _ => transpose_elements(rows, input, columns, output),
+pub(super) fn transpose<T: Pod>(size: [usize; 2], input: (&[T], usize), (output, pitch): (&mut [T], usize)) {
+    let [rows, columns] = size;
+    match rows {
+        2 if pitch == rows => interleave::<T, 2>(input, &mut output[..rows * columns]),
+        3 if pitch == rows => interleave::<T, 3>(input, &mut output[..rows * columns]),
+        _ if size_of::<T>() == 4 && rows.min(columns) >= SQUARE => {
+            transpose_squares(
+                size,
+                (bytemuck::cast_slice(input.0), input.1),
+                (bytemuck::cast_slice_mut(output), pitch),
+            );
         }
-    });
+        _ => transpose_elements(size, input, (output, pitch)),
+    }
 }
 
 /// The transpose of a few long rows, such as the planes of an image.
-fn interleave<T: Pod, const ROWS: usize>(input: &[T], pitch: usize, output: &mut [T]) {
+fn interleave<T: Pod, const ROWS: usize>((input, pitch): (&[T], usize), output: &mut [T]) {
     let (output, _) = output.as_chunks_mut::<ROWS>();
     vectorized!(|_simd| {
         let rows: [&[T]; ROWS] = std::array::from_fn(|row| &input[row * pitch..][..output.len()]);
@@ -46,43 +43,40 @@ fn interleave<T: Pod, const ROWS: usize>(input: &[T], pitch: usize, output: &mut
     });
 }
 
-fn transpose_elements<T: Pod>(rows: usize, input: &[T], pitch: usize, output: &mut [T]) {
-    for block in blocks(0..rows, 4 * BLOCK, 1) {
-        for (column, output) in output.chunks_mut(rows).enumerate() {
-            for (row, output) in block.clone().zip(&mut output[block.clone()]) {
-                *output = input[row * pitch + column];
+fn transpose_elements<T: Pod>([rows, columns]: [usize; 2], input: (&[T], usize), output: (&mut [T], usize)) {
+    for block in blocks(0..rows, 8 * BLOCK, 1) {
+        for column in 0..columns {
+            let source = Grid::new(&input.0[block.start * input.1 + column..], block.len(), input.1, 1);
+            for (row, y) in output.0[column * output.1..][block.clone()].iter_mut().enumerate() {
+                *y = source.run(row, 0, 1)[0];
             }
         }
     }
 }
 
-fn transpose_squares(rows: usize, columns: usize, input: &[u32], pitch: usize, output: &mut [u32]) {
-    vectorized!(|simd| for column_block in blocks(0..columns, BLOCK, SQUARE) {
-        for row in (0..rows).step_by(SQUARE) {
-            for column in column_block.clone().step_by(SQUARE) {
-                // Squares at the edges overlap their neighbours rather than overhang.
-                let (row, column) = (row.min(rows - SQUARE), column.min(columns - SQUARE));
-                transpose_square(
-                    simd,
-                    &input[row * pitch + column..],
-                    pitch,
-                    &mut output[column * rows + row..],
-                    rows,
-                );
+fn transpose_squares([rows, columns]: [usize; 2], input: (&[u32], usize), output: (&mut [u32], usize)) {
+    vectorized!(|simd| for block in (0..columns).step_by(BLOCK) {
+        // Squares at the edges overlap their neighbours rather than overhang.
+        for row in (0..rows).step_by(SQUARE).map(|row| row.min(rows - SQUARE)) {
+            let source = Grid::new(&input.0[row * input.1..], SQUARE, input.1, columns);
+            for column in (block..columns.min(block + BLOCK)).step_by(SQUARE) {
+                let column = column.min(columns - SQUARE);
+                let target = GridMut::new(&mut output.0[column * output.1 + row..], SQUARE, output.1, SQUARE);
+                transpose_square(simd, source, column, target);
             }
         }
     });
 }
 
 #[inline(always)]
-fn transpose_square<S: Simd>(simd: S, input: &[u32], in_pitch: usize, output: &mut [u32], out_pitch: usize) {
+fn transpose_square<S: Simd>(simd: S, source: Grid<u32>, column: usize, mut target: GridMut<u32>) {
     let mut rows = [u32x4::splat(simd, 0); SQUARE];
     for (index, row) in rows.iter_mut().enumerate() {
-        *row = u32x4::from_slice(simd, &input[index * in_pitch..][..SQUARE]);
+        *row = u32x4::from_slice(simd, source.run(index, column, SQUARE));
     }
     let (even, odd) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
     let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
     for (index, column) in [low.0, low.1, high.0, high.1].into_iter().enumerate() {
-        column.store_slice(&mut output[index * out_pitch..][..SQUARE]);
+        column.store_slice(target.run(index, 0, SQUARE));
     }
 }

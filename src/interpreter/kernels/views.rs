@@ -1,14 +1,12 @@
-//! Views whose bounds are checked once for many rows, and the kernels' only `unsafe`.
+//! Views whose bounds are checked once for many rows.
 //!
 //! The compiler cannot see that one check covers rows a run-time distance apart. Checking each row, as
 //! slices do, more than doubled the time of depthwise convolution. Here every row has the same width, so
 //! the checks of a column merge into one.
 
-use std::{marker::PhantomData, ops::Range};
+use std::{marker::PhantomData, ops::Range, slice};
 
 use bytemuck::Pod;
-
-use super::simd::LANES;
 
 /// Rows of one width that start `pitch` elements apart.
 #[derive(Clone, Copy)]
@@ -57,11 +55,6 @@ impl<'a, T: Pod> Grid<'a, T> {
         // SAFETY: these elements lie within a row, and every row within `data`.
         unsafe { self.data.get_unchecked(offset..offset + len) }
     }
-
-    #[inline(always)]
-    pub fn get<const N: usize>(&self, row: usize, column: usize) -> [T; N] {
-        *self.run(row, column, N).first_chunk().expect("the run has that length")
-    }
 }
 
 /// Evenly spaced rows to write.
@@ -76,23 +69,24 @@ impl<'a, T: Pod> GridMut<'a, T> {
         Self { layout: Layout::within(data.len(), rows, pitch, width), data }
     }
 
+    /// `len` elements of a row, from `column` on.
     #[inline(always)]
-    pub fn set<const N: usize>(&mut self, row: usize, column: usize, values: [T; N]) {
-        let offset = self.layout.offset(row, column, N);
-        // SAFETY: these `N` elements lie within a row, and every row within `data`.
-        unsafe { self.data.as_mut_ptr().add(offset).cast::<[T; N]>().write(values) }
+    pub fn run(&mut self, row: usize, column: usize, len: usize) -> &mut [T] {
+        let offset = self.layout.offset(row, column, len);
+        // SAFETY: these elements lie within a row, and every row within `data`.
+        unsafe { self.data.get_unchecked_mut(offset..offset + len) }
     }
 }
 
 /// The channels in a stand-in for padding, and so the most that a kernel gives `Pixels` at a time.
-pub const MAX_PADDED_CHANNELS: usize = 128;
+pub const MAX_PADDED_CHANNELS: usize = 256;
 
 /// Blocks that cover at least a vector of `channels`, each with a vector or more. The last may overlap.
 #[inline(always)]
-pub fn channel_blocks(channels: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn channel_blocks(channels: usize, lanes: usize) -> impl Iterator<Item = Range<usize>> {
     (0..channels)
         .step_by(MAX_PADDED_CHANNELS)
-        .map(move |start| start.min(channels - LANES)..channels.min(start + MAX_PADDED_CHANNELS))
+        .map(move |start| start.min(channels - lanes)..channels.min(start + MAX_PADDED_CHANNELS))
 }
 
 /// The pixels under a window, each in the image or else in a stand-in for the padding.
@@ -129,10 +123,10 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize> Pixels<'a, T, ROWS, CO
     }
 
     #[inline(always)]
-    pub fn get<const N: usize>(&self, row: usize, column: usize, channel: usize) -> [T; N] {
-        assert!(N <= self.channels && channel <= self.channels - N);
-        // SAFETY: these `N` elements lie within the `channels` that every start points to.
-        unsafe { self.starts[row][column].add(channel).cast::<[T; N]>().read() }
+    pub fn run(&self, row: usize, column: usize, channel: usize, len: usize) -> &'a [T] {
+        assert!(len <= self.channels && channel <= self.channels - len);
+        // SAFETY: these elements lie within the `channels` that every start points to.
+        unsafe { slice::from_raw_parts(self.starts[row][column].add(channel), len) }
     }
 }
 

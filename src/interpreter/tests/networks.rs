@@ -1,10 +1,12 @@
 //! Seeded random networks, which mix fusions, layouts and views in ways that no list of cases would.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use super::random::{BYTES, FLOATS, Layer, MOVES};
 use super::{Interpreter, Net, difference, kinds};
 use crate::graph::ValueId;
+use crate::interpreter::testing::for_cases;
 
 /// A few of `layers`, each on one of the latest tensors. Returns all results; some are outputs.
 fn grow(net: &mut Net, first: ValueId, layers: &[Layer]) -> Vec<ValueId> {
@@ -28,33 +30,35 @@ fn image(net: &mut Net) -> ValueId {
     net.input(&shape)
 }
 
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(300, |s| s.parse().unwrap())
+/// The kinds of steps in seeded networks, once each is seen to match the reference within `tolerance`.
+fn kinds_of_checked(tolerance: f64, build: fn(&mut Net)) -> BTreeSet<String> {
+    let seen = Mutex::new(BTreeSet::new());
+    for_cases(std::env::var("SEEDS").map_or(300, |s| s.parse().unwrap()), |random| {
+        let mut net = Net::new(random.get_seed());
+        build(&mut net);
+        let program = net.checked(tolerance);
+        seen.lock().unwrap().extend(kinds(&program));
+    });
+    seen.into_inner().unwrap()
 }
 
 #[test]
 fn float_networks_give_the_references_results_on_kernels_alone() {
-    let mut seen = BTreeSet::new();
-    for seed in seeds() {
-        let mut net = Net::new(seed);
-        let x = image(&mut net);
-        grow(&mut net, x, &[MOVES, FLOATS].concat());
-        seen.extend(kinds(&net.checked(1e-4)));
-    }
+    let seen = kinds_of_checked(1e-4, |net| {
+        let x = image(net);
+        grow(net, x, &[MOVES, FLOATS].concat());
+    });
     let all = "Activation Binary Conv Copy Gather MatMul Normalize Pool Reduce Resample Softmax Unary Where";
     assert_eq!(Vec::from_iter(seen).join(" "), all);
 }
 
 #[test]
 fn quantized_networks_give_the_references_results_exactly() {
-    let mut seen = BTreeSet::new();
-    for seed in seeds() {
-        let mut net = Net::new(seed);
-        let x = image(&mut net);
+    let seen = kinds_of_checked(0.0, |net| {
+        let x = image(net);
         let x = net.requantized(x);
-        grow(&mut net, x, &[MOVES, BYTES, BYTES].concat());
-        seen.extend(kinds(&net.checked(0.0)));
-    }
+        grow(net, x, &[MOVES, BYTES, BYTES].concat());
+    });
     assert!(seen.contains("QuantizedConv") && !seen.contains("Reference"), "{seen:?}");
 }
 

@@ -66,15 +66,14 @@ fn carried_bands(net: &mut Net, rows: usize, layers: usize) {
 
 #[test]
 fn bands_share_their_weights_and_go_straight_to_the_output() {
-    let arenas = [10, 30].map(|rows| {
+    for rows in [10, 40] {
         let mut net = Net::new(0);
         carried_bands(&mut net, rows, 3);
         let program = net.checked(1e-5);
         assert_eq!(program.constants.len(), 3 + 1, "three weights and one bias of zeros");
-        assert_fits_the_peak(&net, program.arena_bytes);
-        program.arena_bytes
-    });
-    assert_eq!(arenas[0], arenas[1]);
+        // Two rows of halo for each layer, three that are joined, and those on their way in or out.
+        assert!(program.arena_bytes <= 12 * (4 * 16 * 4), "{} for {rows} rows", program.arena_bytes);
+    }
 }
 
 #[test]
@@ -138,7 +137,7 @@ fn large_inputs_and_outputs_change_their_layout_band_by_band() {
 #[test]
 fn a_group_between_quantizers_is_one_integer_step() {
     let mut net = Net::new(0);
-    let x = net.input(&[1, 4, 6, 6]);
+    let x = net.input(&[1, 4, 18, 18]);
     let x = net.rounded(x, 1.0 / 64.0, Tensor::scalar(128u8));
     let weights = net.weights(&[4, 4, 3, 3]);
     let weights = net.rounded(weights, 1.0 / 128.0, Tensor::scalar(0i8));

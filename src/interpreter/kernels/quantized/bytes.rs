@@ -1,9 +1,9 @@
 //! Moves a vector between quantised bytes and floats.
 
-use fearless_simd::{f32x8, i8x16, i32x8, prelude::*, u8x16};
+use fearless_simd::prelude::*;
 
 use crate::interpreter::kernels::math::ROUNDER;
-use crate::interpreter::kernels::simd::{LANES, at_least, at_most};
+use crate::interpreter::kernels::simd::{at_least, at_most, load_bytes, splat, store_bytes};
 use crate::lower::epilogue::Quantization;
 
 /// Reads bytes as `q - zero_point`.
@@ -36,31 +36,23 @@ impl Decoder {
         i16::from(byte ^ self.flip) - i16::from(self.zero)
     }
 
+    /// The byte as a `u8` that is [`unsigned_zero`](Self::unsigned_zero) too large.
     #[inline(always)]
-    pub fn floats<S: Simd>(self, simd: S, bytes: [u8; LANES]) -> f32x8<S> {
-        // In the low bits of `ROUNDER`, a byte adds its value to it. That spares a conversion.
-        let bits = zero_extend(simd, bytes) ^ (ROUNDER.to_bits() as i32 | i32::from(self.flip));
-        bits.bitcast::<f32x8<S>>() - (ROUNDER + f32::from(self.zero))
+    pub fn unsigned(self, byte: u8) -> u8 {
+        byte ^ self.flip
     }
-}
 
-#[inline(always)]
-fn zero_extend<S: Simd>(simd: S, bytes: [u8; LANES]) -> i32x8<S> {
-    // From the portable form, the compiler makes five instructions where one will do.
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = simd.level().as_avx2() {
-        use std::arch::x86_64::{__m256i, _mm_cvtsi64_si128, _mm256_cvtepu8_epi32};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn extend(avx2: Avx2, bytes: i64) -> __m256i {
-                _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes))
-            }
-        );
-        return extend(avx2, i64::from_le_bytes(bytes)).simd_into(simd);
+    pub fn unsigned_zero(self) -> u8 {
+        self.zero
     }
-    let (halves, _) = u8x16::simd_from(simd, bytemuck::cast::<_, [u8; 16]>([bytes, [0; LANES]])).widen();
-    let (low, high) = halves.widen();
-    low.combine(high).bitcast()
+
+    /// The first vector of `bytes`, which may have too few.
+    #[inline(always)]
+    pub fn floats<S: Simd>(self, simd: S, bytes: &[u8]) -> S::f32s {
+        // In the low bits of `ROUNDER`, a byte adds its value to it. That spares a conversion.
+        let bits = load_bytes(simd, bytes) ^ (ROUNDER.to_bits() as i32 | i32::from(self.flip));
+        bits.bitcast::<S::f32s>() - (ROUNDER + f32::from(self.zero))
+    }
 }
 
 /// Writes floats as `clamp(round_ties_even(x) + zero_point, min, max)`. NaN gives `min`.
@@ -81,12 +73,10 @@ impl Encoder {
         Self::new(quantization.zero_point, quantization.limits())
     }
 
+    /// Stores as many as there is room for.
     #[inline(always)]
-    pub fn bytes<S: Simd>(self, x: f32x8<S>) -> [u8; LANES] {
-        let x = at_most(at_least(f32x8::splat(x.simd, self.lowest), x), f32x8::splat(x.simd, self.highest));
-        let (low, high) = ((x + ROUNDER).bitcast::<i32x8<S>>() + self.offset).split();
-        let halves = low.saturating_narrow(high);
-        let bytes: i8x16<S> = halves.narrow(halves);
-        bytemuck::cast::<_, [[u8; LANES]; 2]>(*bytes)[0]
+    pub fn store<S: Simd>(self, simd: S, x: S::f32s, output: &mut [u8]) {
+        let x = at_most::<S, _>(at_least::<S, _>(splat(simd, self.lowest), x), splat(simd, self.highest));
+        store_bytes(simd, (x + ROUNDER).bitcast::<S::i32s>() + self.offset, output);
     }
 }

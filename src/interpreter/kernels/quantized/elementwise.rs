@@ -1,80 +1,55 @@
 //! 8-bit kernels that compute in floats: conversions, arithmetic and pooling.
 
-use fearless_simd::{f32x8, prelude::*};
+use bytemuck::cast_slice_mut;
+use fearless_simd::prelude::*;
 
 use super::bytes::{Decoder, Encoder};
-use crate::interpreter::kernels::binary::{Binary, binary_serial};
-use crate::interpreter::kernels::parallel::split_elements;
-use crate::interpreter::kernels::pool::{Codec, Pool, pool_with};
-use crate::interpreter::kernels::simd::{LANES, fill_vectors, padded, vectorized};
+use crate::interpreter::kernels::binary::combine;
+use crate::interpreter::kernels::broadcast::{PIECE, Reader, for_each_piece};
+use crate::interpreter::kernels::pool::{Codec, pool_with};
+use crate::interpreter::kernels::simd::{lanes, load_floats, store, vectorized};
 use crate::lower::epilogue::Quantization;
 use crate::lower::geometry::Geometry;
+use crate::lower::step::{Arithmetic, Pooling};
+use crate::tensor::Broadcast;
 
 pub(crate) fn quantize(input: &[f32], output: &mut [u8], quantization: Quantization) {
-    split_elements(output, 1, &|part, output| quantize_serial(&input[part], output, quantization));
-}
-
-pub(crate) fn dequantize(input: &[u8], quantization: Quantization, output: &mut [f32]) {
-    split_elements(output, 1, &|part, output| dequantize_serial(&input[part], quantization, output));
-}
-
-fn quantize_serial(input: &[f32], output: &mut [u8], quantization: Quantization) {
     let encoder = Encoder::of(quantization);
-    vectorized!(|simd| fill_vectors(
-        output,
-        #[inline(always)]
-        |at, _| encoder.bytes(f32x8::simd_from(simd, padded(&input[at..])) / quantization.scale)
-    ));
-}
-
-fn dequantize_serial(input: &[u8], quantization: Quantization, output: &mut [f32]) {
-    let decoder = Decoder::new(quantization);
-    vectorized!(|simd| fill_vectors(
-        output,
-        #[inline(always)]
-        |at, _| *(decoder.floats(simd, padded(&input[at..])) * quantization.scale)
-    ));
-}
-
-/// Gives exactly what dequantising, `binary` and quantising would. A shorter operand repeats.
-pub(crate) fn quantized_binary(
-    operator: Binary,
-    left: (&[u8], Quantization),
-    right: (&[u8], Quantization),
-    output: &mut [u8],
-    quantization: Quantization,
-) {
-    const BLOCK: usize = 512;
-    split_elements(output, 1, &|part, output| {
-        let [mut a, mut b] = [[0.0; BLOCK]; 2];
-        for (start, output) in part.step_by(BLOCK).zip(output.chunks_mut(BLOCK)) {
-            let (a, b) = (&mut a[..output.len()], &mut b[..output.len()]);
-            dequantize_repeating(left, start, a);
-            dequantize_repeating(right, start, b);
-            binary_serial(operator, None, b, a);
-            quantize_serial(a, output, quantization);
-        }
+    vectorized!(|simd| for (x, y) in input.chunks(lanes(simd)).zip(output.chunks_mut(lanes(simd))) {
+        encoder.store(simd, load_floats(simd, x) / quantization.scale, y);
     });
 }
 
-/// Fills `output` from an endless repetition of `bytes`, from position `start` on.
-fn dequantize_repeating((bytes, quantization): (&[u8], Quantization), start: usize, output: &mut [f32]) {
-    let (before, after) = bytes.split_at(start % bytes.len());
-    let mut filled = 0;
-    for run in [after, before] {
-        let len = run.len().min(output.len() - filled);
-        dequantize_serial(run, quantization, &mut output[filled..][..len]);
-        filled += len;
-    }
-    while filled < output.len() {
-        output.copy_within(..filled.min(output.len() - filled), filled);
-        filled *= 2;
-    }
+pub(crate) fn dequantize(input: &[u8], quantization: Quantization, output: &mut [f32]) {
+    let decoder = Decoder::new(quantization);
+    vectorized!(|simd| for (x, y) in input.chunks(lanes(simd)).zip(output.chunks_mut(lanes(simd))) {
+        store(decoder.floats(simd, x) * quantization.scale, y);
+    });
+}
+
+/// Gives exactly what dequantising, `binary` and quantising would. An input that is `None` is the output.
+pub(crate) fn quantized_binary(
+    operator: Arithmetic,
+    plan: &Broadcast,
+    inputs: [Option<&[u8]>; 2],
+    output: &mut [u8],
+    quantizations: [Quantization; 3],
+) {
+    let state = || ([0, 1].map(Reader::new), [[0.0; PIECE]; 3]);
+    for_each_piece(plan, output, state, |(readers, floats), piece, output| {
+        let [a, b, results] = floats.each_mut().map(|floats| &mut floats[..output.len()]);
+        for (index, floats) in [&mut *a, &mut *b].into_iter().enumerate() {
+            let bytes = inputs[index].map_or(&*output, |data| readers[index].read(data, piece));
+            dequantize(bytes, quantizations[index], floats);
+        }
+        combine(operator, a, b, cast_slice_mut(results));
+        quantize(results, output, quantizations[2]);
+    });
 }
 
 /// Pools the integers themselves, and rounds once, after rescaling the result.
 pub(crate) fn quantized_pool(
-    kind: Pool,
+    kind: Pooling,
     geometry: &Geometry,
     input: &[u8],
     from: Quantization,
@@ -105,12 +80,12 @@ impl Codec for Rescale {
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, lanes: [u8; LANES]) -> f32x8<S> {
-        self.decoder.floats(simd, lanes)
+    fn decode<S: Simd>(&self, simd: S, bytes: &[u8]) -> S::f32s {
+        self.decoder.floats(simd, bytes)
     }
 
     #[inline(always)]
-    fn encode<S: Simd>(&self, values: f32x8<S>) -> [u8; LANES] {
-        self.encoder.bytes(values * self.ratio)
+    fn encode<S: Simd>(&self, simd: S, values: S::f32s, output: &mut [u8]) {
+        self.encoder.store(simd, values * self.ratio, output);
     }
 }

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod conv;
+mod dense;
 mod elementwise;
 
 pub(crate) use conv::QuantizedConv;

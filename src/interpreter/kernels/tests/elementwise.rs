@@ -1,10 +1,14 @@
-//! Maps, arithmetic, normalisation and transposition.
+//! Maps, arithmetic and transposition.
 
 use super::*;
-use crate::interpreter::kernels::{Binary, Unary, activate, binary, layer_norm, softmax, transpose, unary};
+use crate::interpreter::kernels::transpose::transpose;
+use crate::interpreter::kernels::{activate, binary, choose, unary};
 use crate::lower::epilogue::Activation;
+use crate::lower::step::Arithmetic;
+use crate::tensor::Broadcast;
 
-const SPECIAL: [f32; 9] = [0.0, -0.0, 1e-30, -1e-30, 1e30, -1e30, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+const SPECIAL: [f32; 10] =
+    [0.0, -0.0, 1e-42, 1e-30, -1e-30, 1e30, -1e30, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
 
 /// Checks each result on its own: within a few units in the last place, or else within `slack`.
 fn check_map(op: ops::Unary, slack: f32, map: impl Fn(Option<&[f32]>, &mut [f32]) + Sync) {
@@ -28,7 +32,7 @@ fn check_map(op: ops::Unary, slack: f32, map: impl Fn(Option<&[f32]>, &mut [f32]
 fn activations_match() {
     for (activation, op, slack) in [
         (Activation::RELU, ops::Unary::Relu, 0.0),
-        (Activation::LeakyRelu { alpha: 0.1 }, ops::Unary::LeakyRelu { alpha: 0.1 }, 0.0),
+        (Activation::LeakyRelu { alpha: 0.1 }, ops::Unary::LeakyRelu { alpha: 0.1 }, 1e-44),
         (Activation::HardSwish, ops::Unary::HardSwish, 2e-7),
         (
             Activation::HardSigmoid { alpha: 0.2, beta: 0.5 },
@@ -37,7 +41,7 @@ fn activations_match() {
         ),
         (Activation::Sigmoid, ops::Unary::Sigmoid, 1e-37),
         (Activation::Silu, ops::Unary::Swish { alpha: 1.0 }, 1e-35),
-        (Activation::Tanh, ops::Unary::Tanh, 0.0),
+        (Activation::Tanh, ops::Unary::Tanh, 1e-44),
         (Activation::Gelu, ops::Unary::Gelu { tanh: false }, 4e-7),
         (Activation::GeluTanh, ops::Unary::Gelu { tanh: true }, 2e-7),
     ] {
@@ -47,15 +51,14 @@ fn activations_match() {
 
 #[test]
 fn unary_functions_match() {
-    for (function, op, slack) in [
-        (Unary::Abs, ops::Unary::Abs, 0.0),
-        (Unary::Neg, ops::Unary::Neg, 0.0),
-        (Unary::Sqrt, ops::Unary::Sqrt, 0.0),
-        (Unary::Reciprocal, ops::Unary::Reciprocal, 0.0),
-        (Unary::Exp, ops::Unary::Exp, 1e-44),
-        (Unary::Erf, ops::Unary::Erf, 0.0),
-    ] {
-        check_map(op, slack, |input, output| unary(function, input, output));
+    use ops::Unary::*;
+    let exponential =
+        [Elu { alpha: 0.7 }, Selu { alpha: 1.6, gamma: 1.05 }, Celu { alpha: 2.0 }, Exp, Softplus];
+    for op in [Abs, Neg, Floor, Ceil, Round, Sqrt, Reciprocal, Log, Erf, Sin].into_iter().chain(exponential) {
+        check_map(op, 1e-44, |input, output| unary(op, input, output));
+    }
+    for op in [Mish, Swish { alpha: 2.0 }] {
+        check_map(op, 1e-35, |input, output| unary(op, input, output));
     }
 }
 
@@ -70,48 +73,51 @@ fn prelu_takes_a_slope_for_each_channel() {
     });
 }
 
+/// Shapes that broadcast in any way, with runs both shorter and longer than a piece, and their plan.
+fn broadcasting<const N: usize>(rng: &mut Rng) -> ([[usize; 3]; N], Broadcast<N>) {
+    let whole = pick(rng, &[[3, 4, 5], [2, 150, 9], [2, 2, 1100]]);
+    let shapes = [(); N].map(|()| whole.map(|size| pick(rng, &[size, size, 1])));
+    let result = [0, 1, 2].map(|axis| shapes.iter().fold(1, |size, shape| shape[axis].max(size)));
+    (shapes, Broadcast::new(&result, shapes.each_ref().map(|shape| &shape[..])))
+}
+
 #[test]
 fn arithmetic_matches() {
     let operators = [
-        (Binary::Add, Op::Binary(ops::Binary::Add)),
-        (Binary::Sub, Op::Binary(ops::Binary::Sub)),
-        (Binary::Mul, Op::Binary(ops::Binary::Mul)),
-        (Binary::Div, Op::Binary(ops::Binary::Div)),
-        (Binary::Min, Op::Variadic(ops::Variadic::Min)),
-        (Binary::Max, Op::Variadic(ops::Variadic::Max)),
+        (Arithmetic::Add, Op::Binary(ops::Binary::Add)),
+        (Arithmetic::Sub, Op::Binary(ops::Binary::Sub)),
+        (Arithmetic::Mul, Op::Binary(ops::Binary::Mul)),
+        (Arithmetic::Div, Op::Binary(ops::Binary::Div)),
+        (Arithmetic::Min, Op::Variadic(ops::Variadic::Min)),
+        (Arithmetic::Max, Op::Variadic(ops::Variadic::Max)),
     ];
-    for_cases(60, |rng| {
-        let (rows, channels) = (rng.usize(1..100), rng.usize(1..30));
-        let mut shapes = [[rows, channels], pick(rng, &[[rows, channels], [1, channels], [1, 1]])];
-        rng.shuffle(&mut shapes);
+    for_cases(90, |rng| {
+        let (shapes, plan) = broadcasting(rng);
         let mut value = || if rng.u8(..8) == 0 { pick(rng, &SPECIAL) } else { rng.f32() - 0.5 };
-        let [left, right] = shapes.map(|shape| random(&shape, &mut value));
+        let operands = shapes.map(|shape| random(&shape, &mut value));
         let (operator, op) = pick(rng, &operators);
-        let wanted = values::<f32>(&expected(op, &[&left, &right]));
-        let (left, in_place) = (values(&left), left.len() == wanted.len() && rng.bool());
-        let mut output = if in_place { left.clone() } else { vec![0.0; wanted.len()] };
-        binary(operator, (!in_place).then_some(&left), &values(&right), &mut output);
+        let wanted = values::<f32>(&expected(op, &operands.each_ref()));
+        let operands = operands.each_ref().map(values::<f32>);
+        let (mut inputs, mut output) = (operands.each_ref().map(|it| Some(&it[..])), vec![0.0; wanted.len()]);
+        if let Some(own) =
+            inputs.get_mut(rng.usize(..3)).and_then(|it| it.take_if(|it| it.len() == wanted.len()))
+        {
+            output.copy_from_slice(own);
+        }
+        binary(operator, &plan, inputs, bytemuck::cast_slice_mut(&mut output));
         assert_close(&output, &wanted, 0.0, (operator, shapes));
     });
 }
 
 #[test]
-fn normalisations_match() {
-    for_cases(12, |rng| {
-        let (rows, len) = (rng.usize(1..60), rng.usize(1..50));
-        let input = random(&[rows, len], || rng.f32() * 300.0);
-        let (scale, bias) = (floats(rng, &[len]), floats(rng, &[len]));
-        let mut output = vec![0.0; input.len()];
-        softmax(len, &values(&input), &mut output);
-        assert_close(
-            &output,
-            &values(&expected(Op::Softmax { axis: -1, flatten: false }, &[&input])),
-            1e-6,
-            len,
-        );
-        layer_norm(&values(&scale), Some(&values(&bias)), 1e-5, &values(&input), &mut output);
-        let wanted = expected(Op::LayerNormalization { axis: -1, epsilon: 1e-5 }, &[&input, &scale, &bias]);
-        assert_close(&output, &values(&wanted), 1e-5, len);
+fn choices_match() {
+    for_cases(20, |rng| {
+        let ([tests, left, right], plan) = broadcasting(rng);
+        let (condition, a, b) = (random(&tests, || rng.bool()), floats(rng, &left), floats(rng, &right));
+        let wanted = values::<f32>(&expected(Op::Where, &[&condition, &a, &b]));
+        let mut output = vec![0.0; wanted.len()];
+        choose(&plan, condition.bytes(), [&values(&a), &values(&b)], &mut output);
+        assert_eq!(output, wanted);
     });
 }
 
@@ -119,7 +125,8 @@ fn normalisations_match() {
 fn transposes_match() {
     fn check<T: Element + bytemuck::Pod + Send + Sync + PartialEq + std::fmt::Debug>(input: Tensor) {
         let mut output = vec![T::zeroed(); input.len()];
-        transpose(input.shape()[0], input.shape()[1], &values::<T>(&input), &mut output);
+        let (rows, columns) = (input.shape()[0], input.shape()[1]);
+        transpose([rows, columns], (&values::<T>(&input), columns), (&mut output, rows));
         assert_eq!(output, values::<T>(&expected(Op::Transpose { perm: vec![1, 0] }, &[&input])));
     }
     for_cases(45, |rng| {

@@ -2,15 +2,16 @@
 
 use super::*;
 use crate::interpreter::kernels::winograd::best_side;
-use crate::interpreter::kernels::{Conv, ConvTranspose, Epilogue, MatMul, Pool, Residual, pool};
+use crate::interpreter::kernels::{Conv, ConvTranspose, Epilogue, matmul, matmul_scratch_len, pool};
 use crate::lower::epilogue::{Activation, ResidualOrder};
+use crate::lower::step::{Pooling, Product};
+use crate::tensor::Broadcast;
 
-/// What lies between the output's pixels, and must still do so afterwards.
-const GAP: f32 = -0.25;
+/// What the output holds before a kernel writes it.
+const STALE: f32 = -0.25;
 
 /// Checks `run`, with a random epilogue, against the `sums` that it should compute.
 fn check_epilogue(rng: &mut Rng, layer: &Layer, sums: Tensor, run: impl Fn(&Epilogue, &mut [f32])) {
-    let Geometry { out_channels, out_pitch, .. } = layer.geometry;
     let (min, max) = (Tensor::scalar(-0.5f32), Tensor::scalar(2f32));
     let activation =
         pick(rng, &[Activation::Identity, Activation::Clamp { min: -0.5, max: 2.0 }, Activation::HardSwish]);
@@ -28,13 +29,11 @@ fn check_epilogue(rng: &mut Rng, layer: &Layer, sums: Tensor, run: impl Fn(&Epil
         Activation::HardSwish => expected(Op::Unary(ops::Unary::HardSwish), &[&sums]),
         _ => sums,
     };
-    let wanted = channels_last(&add(ResidualOrder::AfterActivation, activated), out_pitch, GAP);
+    let wanted = channels_last(&add(ResidualOrder::AfterActivation, activated));
 
-    let pitch = out_channels + pick(rng, &[0, 0, 2]);
-    let data = &channels_last(&residual, pitch, f32::NAN);
-    let epilogue =
-        Epilogue { activation: &activation, residual: order.map(|order| Residual { data, pitch, order }) };
-    let mut output = vec![GAP; wanted.len()];
+    let data = channels_last(&residual);
+    let epilogue = Epilogue { activation: &activation, residual: order.map(|order| (&data[..], order)) };
+    let mut output = vec![STALE; wanted.len()];
     run(&epilogue, &mut output);
     assert_within(&output, &wanted, error, (layer, &activation, order));
 }
@@ -42,15 +41,14 @@ fn check_epilogue(rng: &mut Rng, layer: &Layer, sums: Tensor, run: impl Fn(&Epil
 fn check_conv(rng: &mut Rng, layer: Layer) {
     let geometry = &layer.geometry;
     let (input, weights) = (floats(rng, &layer.input_shape()), floats(rng, &layer.weight_shape()));
-    let bias = rng.bool().then(|| floats(rng, &[geometry.out_channels]));
-    let operands: Vec<_> = [&input, &weights].into_iter().chain(&bias).collect();
-    let sums = expected(Op::Conv(layer.conv()), &operands);
+    let bias = floats(rng, &[geometry.out_channels]);
+    let sums = expected(Op::Conv(layer.conv()), &[&input, &weights, &bias]);
 
     // Packing must not depend on the image, so it gets another.
     let other_axes = geometry.axes.map(|axis| WindowAxis { input: 1, output: 1, pad_before: 0, ..axis });
     let other = Geometry { axes: other_axes, batch: 5, ..*geometry };
-    let conv = Conv::new(&other, &values(&weights), bias.as_ref().map(values).as_deref());
-    let input = channels_last(&input, geometry.in_pitch, f32::NAN);
+    let conv = Conv::new(&other, &values(&weights), &values(&bias), false);
+    let input = channels_last(&input);
     check_epilogue(rng, &layer, sums, |epilogue, output| {
         conv.run(geometry, &input, epilogue, output, &mut vec![f32::NAN; conv.scratch_len(geometry)]);
     });
@@ -74,7 +72,7 @@ fn pointwise_convolutions_match() {
 
 #[test]
 fn depthwise_convolutions_match() {
-    for_cases(45, |rng| {
+    for_cases(60, |rng| {
         let multiplier = pick(rng, &[1, 1, 1, 2]);
         let layer = Layer::depthwise(rng, multiplier);
         check_conv(rng, layer);
@@ -84,8 +82,8 @@ fn depthwise_convolutions_match() {
 /// Too many weights for the cache, and too many taps to read in place.
 #[test]
 fn large_filters_match() {
-    for (kernel, dilation, channels, outputs) in [(2, 1, 130, 70), (9, 2, 2, 3)] {
-        for_cases(2, |rng| {
+    for (kernel, dilation, channels, outputs) in [(2, 1, 260, 40), (9, 2, 2, 3)] {
+        for_cases(3, |rng| {
             let axes = [axis(rng, 1, kernel, 1, dilation), axis(rng, 8, kernel, 1, dilation)];
             let layer = Layer::new(rng, &axes, 1, channels, outputs);
             check_conv(rng, layer);
@@ -95,7 +93,7 @@ fn large_filters_match() {
 
 #[test]
 fn winograd_matches_with_both_squares() {
-    for (side, height, width, channels) in [(2, 2, 31, 27), (4, 7, 11, 19), (4, 4, 430, 8), (4, 8, 8, 131)] {
+    for (side, height, width, channels) in [(2, 2, 31, 27), (4, 7, 11, 19), (4, 4, 430, 8), (4, 8, 8, 259)] {
         for_cases(3, |rng| {
             let axes = [height, width].map(|output| {
                 let (pad_before, pad_after) = (rng.usize(..2), rng.usize(..2));
@@ -126,33 +124,33 @@ fn transposed_convolutions_match() {
             [layer.input_shape(), weight_shape, vec![geometry.out_channels]].map(|shape| floats(rng, &shape));
         let sums = expected(Op::ConvTranspose(op), &[&input, &weights, &bias]);
 
-        let conv = ConvTranspose::new(geometry, &values(&weights), Some(&values(&bias)));
-        let input = channels_last(&input, geometry.in_pitch, f32::NAN);
+        let conv = ConvTranspose::new(geometry, &values(&weights), &values(&bias));
+        let input = channels_last(&input);
         check_epilogue(rng, &layer, sums, |epilogue, output| {
             conv.run(geometry, &input, epilogue, output, &mut vec![f32::NAN; conv.scratch_len(geometry)]);
         });
     });
 }
 
-pub(super) fn random_pool(rng: &mut Rng, layer: &Layer) -> (Pool, Op) {
+pub(super) fn random_pool(rng: &mut Rng, layer: &Layer) -> (Pooling, Op) {
     let count_padding = rng.bool();
     let op = ops::Pool { window: layer.window(), count_include_pad: count_padding, ..Default::default() };
     if rng.bool() {
-        (Pool::Max, Op::MaxPool(op))
+        (Pooling::Max, Op::MaxPool(op))
     } else {
-        (Pool::Average { count_padding }, Op::AveragePool(op))
+        (Pooling::Average { count_padding }, Op::AveragePool(op))
     }
 }
 
 #[test]
 fn pools_match() {
-    for_cases(45, |rng| {
+    for_cases(60, |rng| {
         let layer = Layer::depthwise(rng, 1);
         let (geometry, (kind, op)) = (&layer.geometry, random_pool(rng, &layer));
         let input = random(&layer.input_shape(), || if rng.u8(..) == 0 { f32::NAN } else { rng.f32() - 0.9 });
-        let wanted = channels_last(&expected(op, &[&input]), geometry.out_pitch, GAP);
-        let mut output = vec![GAP; wanted.len()];
-        pool(kind, geometry, &channels_last(&input, geometry.in_pitch, f32::NAN), &mut output);
+        let wanted = channels_last(&expected(op, &[&input]));
+        let mut output = vec![STALE; wanted.len()];
+        pool(kind, geometry, &channels_last(&input), &mut output);
         assert_close(&output, &wanted, 1e-6, (&layer, kind));
     });
 }
@@ -163,20 +161,23 @@ fn a_long_global_average_stays_accurate() {
     let geometry =
         Geometry::new(1, &[WindowAxis { kernel: len, output: 1, ..WindowAxis::pointwise(len) }], 1, 1, 1);
     let mut mean = [0.0];
-    pool(Pool::Average { count_padding: false }, &geometry, &vec![0.1; len], &mut mean);
+    pool(Pooling::Average { count_padding: false }, &geometry, &vec![0.1; len], &mut mean);
     assert_close(&mean, &[0.1], 2e-5, len);
 }
 
 #[test]
 fn matrix_products_match() {
     for_cases(30, |rng| {
-        let (rows, depth, columns) = (pick(rng, &[1, 7, 110]), rng.usize(0..20), rng.usize(1..40));
-        let product = MatMul { rows, depth, columns, transpose_b: rng.bool() };
-        let (a, b) = (floats(rng, &[rows, depth]), floats(rng, &[depth, columns]));
+        let (rows, depth, columns) = (pick(rng, &[1, 7, 110]), rng.usize(1..20), rng.usize(1..80));
+        let [left, right] = pick(rng, &[[1, 1], [3, 3], [3, 1], [1, 2]]);
+        let batch = Broadcast::new(&[left.max(right)], [&[left], &[right]]);
+        let product = Product { rows, depth, columns, transpose_b: rng.bool(), batch };
+        let (a, b) = (floats(rng, &[left, rows, depth]), floats(rng, &[right, depth, columns]));
         let wanted = values(&expected(Op::MatMul, &[&a, &b]));
-        let b = if product.transpose_b { expected(Op::Transpose { perm: vec![1, 0] }, &[&b]) } else { b };
-        let mut output = vec![GAP; wanted.len()];
-        product.run(&values(&a), &values(&b), &mut output, &mut vec![f32::NAN; product.scratch_len()]);
+        let b = if product.transpose_b { expected(Op::Transpose { perm: vec![0, 2, 1] }, &[&b]) } else { b };
+        let (mut output, mut scratch) =
+            (vec![STALE; wanted.len()], vec![f32::NAN; matmul_scratch_len(&product)]);
+        matmul(&product, [&values(&a), &values(&b)], &mut output, &mut scratch);
         assert_close(&output, &wanted, 1e-6, product);
     });
 }

@@ -2,32 +2,16 @@
 
 mod elementwise;
 mod float;
+mod lanes;
 mod quantized;
-
-use std::cell::Cell;
 
 use fastrand::Rng;
 
+use crate::interpreter::testing::for_cases;
 use crate::lower::geometry::{Geometry, WindowAxis};
 use crate::ops::{self, Op, Window};
 use crate::reference::evaluate;
 use crate::tensor::{Element, Tensor};
-
-thread_local! {
-    /// Whether this thread must do without the instructions that some processors lack.
-    pub static PORTABLE: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs `count` seeded cases, in turn on one thread, on three, and on the portable path.
-fn for_cases(count: u64, case: impl Fn(&mut Rng) + Sync) {
-    let pools = [(1, false), (3, false), (2, true)].map(|(threads, portable)| {
-        let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
-        builder.start_handler(move |_| PORTABLE.set(portable)).build().unwrap()
-    });
-    for (seed, pool) in (0..count).zip(pools.iter().cycle()) {
-        pool.install(|| case(&mut Rng::with_seed(seed)));
-    }
-}
 
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     rng.choice(choices).unwrap().clone()
@@ -69,16 +53,10 @@ fn assert_within(actual: &[f32], wanted: &[f32], error: f32, case: impl std::fmt
     }
 }
 
-/// A tensor in ONNX's layout as channels-last pixels `pitch` apart, with `gap` between them.
-fn channels_last<T: Element + Copy>(tensor: &Tensor, pitch: usize, gap: T) -> Vec<T> {
-    let (batch, channels) = (tensor.shape()[0], tensor.shape()[1]);
-    let area = tensor.len() / (batch * channels);
-    let mut pixels = vec![gap; (batch * area - 1) * pitch + channels];
-    for (index, value) in values(tensor).into_iter().enumerate() {
-        let plane = index / area;
-        pixels[(plane / channels * area + index % area) * pitch + plane % channels] = value;
-    }
-    pixels
+/// A tensor in ONNX's layout as channels-last pixels.
+fn channels_last<T: Element>(tensor: &Tensor) -> Vec<T> {
+    let perm = [0].into_iter().chain(2..tensor.shape().len()).chain([1]).collect();
+    values(&expected(Op::Transpose { perm }, &[tensor]))
 }
 
 /// A windowed layer, both as a kernel's geometry and as an operator's attributes.
@@ -91,9 +69,7 @@ struct Layer {
 impl Layer {
     fn new(rng: &mut Rng, axes: &[WindowAxis], groups: usize, inputs: usize, outputs: usize) -> Self {
         let batch = pick(rng, &[1, 1, 2]);
-        let mut geometry = Geometry::new(batch, axes, groups * inputs, groups * outputs, groups);
-        geometry.in_pitch += pick(rng, &[0, 0, 3]);
-        geometry.out_pitch += pick(rng, &[0, 0, 5]);
+        let geometry = Geometry::new(batch, axes, groups * inputs, groups * outputs, groups);
         Self { geometry, rank: axes.len() }
     }
 
@@ -105,16 +81,16 @@ impl Layer {
 
     fn pointwise(rng: &mut Rng) -> Self {
         let axes = [WindowAxis::pointwise(pick(rng, &[1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 101]))];
-        let (groups, inputs, outputs) = (pick(rng, &[1, 1, 2]), rng.usize(2..20), rng.usize(1..50));
+        let (groups, inputs, outputs) = (pick(rng, &[1, 1, 2]), rng.usize(2..20), rng.usize(1..140));
         Self::new(rng, &axes, groups, inputs, outputs)
     }
 
     /// One input channel in each group, and mostly the square windows that have kernels of their own.
     fn depthwise(rng: &mut Rng, multiplier: usize) -> Self {
         let (kernel, stride) = pick(rng, &[(2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]);
-        let channels = pick(rng, &[2, 8, 13, 35, 131]);
+        let channels = pick(rng, &[2, 8, 13, 16, 35, 67, 259]);
         let square = [axis(rng, 2, kernel, stride, 1), axis(rng, 12, kernel, stride, 1)];
-        let axes = if channels > 100 || rng.bool() { square.to_vec() } else { random_axes(rng) };
+        let axes = if channels > 60 || rng.bool() { square.to_vec() } else { random_axes(rng) };
         Self::new(rng, &axes, channels, 1, multiplier)
     }
 

@@ -2,12 +2,13 @@
 
 use super::float::random_pool;
 use super::*;
-use crate::interpreter::kernels::{
-    Binary, QuantizedConv, dequantize, quantize, quantized_binary, quantized_pool,
-};
+use crate::interpreter::kernels::quantized::*;
 use crate::lower::epilogue::{Quantization, Requantization};
+use crate::lower::step::{Arithmetic, Scaling};
+use crate::tensor::Broadcast;
 
-const GAP: u8 = 77;
+/// What the output holds before a kernel writes it.
+const STALE: u8 = 77;
 
 /// The scale is a power of two, so that ties are common and no order of the float steps changes them.
 fn random_quantization(rng: &mut Rng) -> Quantization {
@@ -47,6 +48,8 @@ fn untyped(tensor: &Tensor) -> Tensor {
 fn check_conv(rng: &mut Rng, layer: Layer) {
     let (geometry, channels) = (&layer.geometry, layer.geometry.out_channels);
     let [from, of_weights, to] = [(); 3].map(|()| random_quantization(rng));
+    // Only weights that are still bytes without their zero point are multiplied four at a time.
+    let of_weights = Quantization { signed: true, zero_point: pick(rng, &[0, 0, -128, 3]), ..of_weights };
     let (input, weights) =
         (random_bytes(rng, &layer.input_shape()), random_bytes(rng, &layer.weight_shape()));
     let bias = random(&[channels], || rng.i32(-9000..9000));
@@ -55,21 +58,20 @@ fn check_conv(rng: &mut Rng, layer: Layer) {
     let (x, w) = (typed(&input, from), typed(&weights, of_weights));
     let operands = [&x, &x_scale, &x_zero, &w, &scales, &w_zero, &y_scale, &y_zero, &bias];
     let wanted = untyped(&expected(Op::Quantized(Box::new(Op::Conv(layer.conv()))), &operands));
-    let wanted = channels_last(&wanted, geometry.out_pitch, GAP);
+    let wanted = channels_last::<u8>(&wanted);
 
-    let centred = dequantized(&weights, Quantization { scale: 1.0, ..of_weights });
-    let centred: Vec<_> = values::<f32>(&centred).into_iter().map(|weight| weight as i16).collect();
-    let conv = QuantizedConv::new(geometry, &centred, Some(&values(&bias)));
     let requantization = Requantization::new(from, &values(&scales), channels, to);
-    let (mut output, mut scratch) = (vec![GAP; wanted.len()], vec![f32::NAN; conv.scratch_len(geometry)]);
-    let input = channels_last(&input, geometry.in_pitch, GAP);
-    conv.run(geometry, &input, from, &requantization, &mut output, &mut scratch);
+    let scaling =
+        Scaling { input: from, weight_zero_points: vec![of_weights.zero_point; channels], requantization };
+    let conv = QuantizedConv::new(geometry, &values(&w), &values(&bias), &scaling);
+    let (mut output, mut scratch) = (vec![STALE; wanted.len()], vec![f32::NAN; conv.scratch_len(geometry)]);
+    conv.run(geometry, &channels_last(&input), &mut output, &mut scratch);
     assert_eq!(output, wanted, "{layer:?}");
 }
 
 #[test]
 fn convolutions_are_exact() {
-    for_cases(90, |rng| {
+    for_cases(120, |rng| {
         let layer = match rng.u8(..7) {
             0 | 1 => Layer::dense(rng),
             2 | 3 => Layer::pointwise(rng),
@@ -87,11 +89,12 @@ fn depthwise_sums_stay_exact_beyond_the_precision_of_floats() {
         let axis = WindowAxis { kernel: taps, output: 1, ..WindowAxis::pointwise(taps) };
         let geometry = Geometry::new(1, &[axis], 2, 2, 2);
         let unit = Quantization { scale: 1.0, zero_point: 0, signed: false };
-        let conv =
-            QuantizedConv::new(&geometry, &vec![255; 2 * taps], Some(&[9 - 255 * 255 * taps as i32; 2]));
-        let (mut output, mut scratch) = ([0; 2], vec![0.0; conv.scratch_len(&geometry)]);
         let requantization = Requantization::new(unit, &[1.0], 2, unit);
-        conv.run(&geometry, &vec![255; 2 * taps], unit, &requantization, &mut output, &mut scratch);
+        let scaling = Scaling { input: unit, weight_zero_points: vec![-128; 2], requantization };
+        let conv =
+            QuantizedConv::new(&geometry, &vec![127; 2 * taps], &[9 - 255 * 255 * taps as i32; 2], &scaling);
+        let (mut output, mut scratch) = ([0; 2], vec![0.0; conv.scratch_len(&geometry)]);
+        conv.run(&geometry, &vec![255; 2 * taps], &mut output, &mut scratch);
         assert_eq!(output, [9; 2], "{taps} taps");
     }
 }
@@ -108,9 +111,9 @@ fn pools_are_exact() {
         }
         let input = random_bytes(rng, &layer.input_shape());
         let wanted = quantized(&expected(op, &[&dequantized(&input, from)]), to);
-        let wanted = channels_last(&wanted, geometry.out_pitch, GAP);
-        let mut output = vec![GAP; wanted.len()];
-        quantized_pool(kind, geometry, &channels_last(&input, geometry.in_pitch, GAP), from, &mut output, to);
+        let wanted = channels_last::<u8>(&wanted);
+        let mut output = vec![STALE; wanted.len()];
+        quantized_pool(kind, geometry, &channels_last(&input), from, &mut output, to);
         assert_eq!(output, wanted, "{layer:?} {kind:?}");
     });
 }
@@ -122,11 +125,14 @@ fn arithmetic_is_exact() {
         let [of_left, of_right, to] = [(); 3].map(|()| random_quantization(rng));
         let right_shape = pick(rng, &[[rows, channels], [1, channels], [1, 1]]);
         let (left, right) = (random_bytes(rng, &[rows, channels]), random_bytes(rng, &right_shape));
-        let (operator, op) = pick(rng, &[(Binary::Add, ops::Binary::Add), (Binary::Mul, ops::Binary::Mul)]);
+        let (operator, op) =
+            pick(rng, &[(Arithmetic::Add, ops::Binary::Add), (Arithmetic::Mul, ops::Binary::Mul)]);
         let wanted =
             expected(Op::Binary(op), &[&dequantized(&left, of_left), &dequantized(&right, of_right)]);
-        let mut output = vec![GAP; left.len()];
-        quantized_binary(operator, (&values(&left), of_left), (&values(&right), of_right), &mut output, to);
+        let plan = Broadcast::new(left.shape(), [left.shape(), &right_shape]);
+        let (mut output, in_place) = (values(&left), rng.bool());
+        let inputs = [(!in_place).then_some(&left.bytes()[..]), Some(&right.bytes()[..])];
+        quantized_binary(operator, &plan, inputs, &mut output, [of_left, of_right, to]);
         assert_eq!(output, values::<u8>(&quantized(&wanted, to)));
     });
 }
@@ -138,7 +144,7 @@ fn conversions_are_exact() {
         let steps = (-600..600).map(|step| step as f32 * 0.5 * quantization.scale);
         let input = Tensor::vector(steps.chain([1e30, -1e30, f32::INFINITY]).collect::<Vec<_>>());
         let wanted = quantized(&input, quantization);
-        let (mut bytes, mut floats) = (vec![GAP; input.len()], vec![0.0; input.len()]);
+        let (mut bytes, mut floats) = (vec![STALE; input.len()], vec![0.0; input.len()]);
         quantize(&values(&input), &mut bytes, quantization);
         assert_eq!(bytes, values::<u8>(&wanted));
         dequantize(&bytes, quantization, &mut floats);

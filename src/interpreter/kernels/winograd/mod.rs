@@ -11,12 +11,15 @@ use std::{ops::Range, sync::OnceLock};
 
 use self::squares::{Corner, transform_input, transform_output, transform_weights};
 use self::transforms::{Large, Small};
-use super::epilogue::Epilogue;
-use super::gemm::{BLOCK_ROWS, FloatProduct, Rows, TILE_ROWS, multiply};
-use super::panels::{PANEL, Packed, Panels};
+use super::epilogue::{Epilogue, Limits};
+use super::gemm::{BLOCK_ROWS, Rows, TILE_ROWS, multiply};
+use super::panels::{Packed, Panels};
 use super::parallel::{Job, blocks};
-use super::simd::LANES;
+use super::simd::MOST_LANES;
 use crate::lower::geometry::{Geometry, WindowAxis};
+
+/// The transforms need a whole vector of channels, and AVX2's serve on AVX-512 too.
+const FEWEST_CHANNELS: usize = 8;
 
 /// The transformed weights of a convolution, for each size of square that it has been asked for.
 #[derive(Default)]
@@ -28,21 +31,20 @@ pub struct Winograd {
 struct Weights {
     /// A matrix for each position in a square.
     factors: Packed<f32>,
-    /// Padded to whole panels.
     bias: Vec<f32>,
 }
 
 impl Weights {
     fn new(direct: Panels<f32>, factors: Packed<f32>) -> Self {
-        Self { factors, bias: direct.lines.iter().step_by(1 + direct.depth).flatten().copied().collect() }
+        let lines = direct.cut.panels().map(|(columns, elements)| &direct.data[elements][..columns.len()]);
+        Self { factors, bias: lines.flatten().copied().collect() }
     }
 }
 
 impl Winograd {
     /// How to compute `geometry`, unless the `direct` weights do it faster.
-    pub fn plan<'a>(&'a self, geometry: &'a Geometry, direct: &Packed<f32>) -> Option<Plan<'a>> {
+    pub fn plan<'a>(&'a self, geometry: &'a Geometry, direct: Panels<f32>) -> Option<Plan<'a>> {
         let side = best_side(geometry)?;
-        let direct = direct.matrix(0);
         let weights = match side {
             2 => self.small.get_or_init(|| Weights::new(direct, transform_weights::<Small, 4>(direct))),
             _ => self.large.get_or_init(|| Weights::new(direct, transform_weights::<Large, 6>(direct))),
@@ -60,11 +62,11 @@ pub(super) fn best_side(geometry: &Geometry) -> Option<usize> {
 
     let Geometry { axes: [depth, height, width], in_channels: inputs, .. } = *geometry;
     let fits = |axis: WindowAxis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
-    let wide_enough = inputs.min(geometry.out_channels) >= LANES && width.input > 0;
+    let wide_enough = inputs.min(geometry.out_channels) >= FEWEST_CHANNELS && width.input > 0;
     if !(fits(height) && fits(width) && depth.is_pointwise() && geometry.groups == 1 && wide_enough) {
         return None;
     }
-    let outputs = geometry.out_channels.next_multiple_of(LANES);
+    let outputs = geometry.out_channels.next_multiple_of(FEWEST_CHANNELS);
     let cost = |side: usize| {
         let squares =
             geometry.batch * depth.output * height.output.div_ceil(side) * width.output.div_ceil(side);
@@ -101,8 +103,7 @@ impl<'a> Plan<'a> {
         let [depth, height, width] = geometry.axes;
         let (down, across) = (height.output.div_ceil(side), width.output.div_ceil(side));
         let (rows, positions) = (geometry.batch * depth.output * down, (side + 2).pow(2));
-        let (factor_pitch, product_pitch) =
-            (skewed(geometry.in_channels), geometry.out_channels.next_multiple_of(LANES));
+        let (factor_pitch, product_pitch) = (skewed(geometry.in_channels), weights.bias.len());
         // Weights that leave the cache anyway had better be fetched rarely.
         let weight_count = positions * geometry.in_channels * product_pitch;
         let block = CACHED.max(weight_count / 2) / (positions * (factor_pitch + product_pitch));
@@ -142,7 +143,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn run(&self, input: &[f32], epilogue: &Epilogue, output: &mut [f32], scratch: &mut [f32]) {
-        let start_of = |row| self.first_pixel(row) * self.geometry.out_pitch;
+        let start_of = |row| self.first_pixel(row) * self.geometry.out_channels;
         self.job().run_uneven(output, &start_of, scratch, &|rows, output, scratch| {
             let (factors, products) = scratch.split_at_mut(self.block * self.positions * self.factor_pitch);
             for squares in blocks(rows.start * self.across..rows.end * self.across, self.block, TILE_ROWS) {
@@ -182,8 +183,8 @@ impl<'a> Plan<'a> {
             for (position, products) in positions.zip(products.chunks_mut(pitch)) {
                 let (factors, panels) =
                     (&factors[position * self.factor_pitch..], self.weights.factors.matrix(position));
-                let rows = Rows::new(factors, squares, square_pitch, panels.depth);
-                multiply(rows, panels, FloatProduct(None), products, self.product_pitch);
+                let rows = Rows::new(factors, squares, square_pitch, panels.cut.depth);
+                multiply(rows, panels, Limits::NONE, products, self.product_pitch);
             }
         });
     }
@@ -198,9 +199,9 @@ impl<'a> Plan<'a> {
     ) {
         let transform =
             if self.side == 2 { transform_output::<Small, 4> } else { transform_output::<Large, 6> };
-        let (clamp, epilogue) = epilogue.split_clamp();
-        let finish = (&self.weights.bias[..], FloatProduct(clamp));
-        let (pitch, out_pitch) = (skewed(squares.len() * self.product_pitch), self.geometry.out_pitch);
+        let (limits, epilogue) = epilogue.split_limits();
+        let finish = (&self.weights.bias[..], limits);
+        let (pitch, out_pitch) = (skewed(squares.len() * self.product_pitch), self.geometry.out_channels);
         let rows = squares.start / self.across..squares.end.div_ceil(self.across);
         let start_of = |index| self.first_pixel(rows.start + index) * out_pitch;
         self.stage(rows.len()).run_uneven(output, &start_of, &mut [], &|part, output, _| {
@@ -220,7 +221,7 @@ impl<'a> Plan<'a> {
                     );
                 }
                 if end <= squares.end {
-                    epilogue.apply(self.geometry, self.first_pixel(row)..self.first_pixel(row + 1), output);
+                    epilogue.apply(start_of(index), &mut output[..start_of(index + 1) - start_of(index)]);
                 }
             }
         });
@@ -229,5 +230,5 @@ impl<'a> Plan<'a> {
 
 /// Room for `len` elements in an odd number of cache lines, so that a walk in such steps uses every set.
 fn skewed(len: usize) -> usize {
-    (len.div_ceil(PANEL) | 1) * PANEL
+    (len.div_ceil(MOST_LANES) | 1) * MOST_LANES
 }

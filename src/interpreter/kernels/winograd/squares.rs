@@ -1,11 +1,11 @@
 //! Transforms one square of the input, of the products or of the weights, along both axes.
 
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::prelude::*;
 
 use super::transforms::Transforms;
-use crate::interpreter::kernels::gemm::{FloatProduct, Product};
-use crate::interpreter::kernels::panels::{PANEL, Packed, Panels};
-use crate::interpreter::kernels::simd::{LANES, load, vectorized};
+use crate::interpreter::kernels::epilogue::Limits;
+use crate::interpreter::kernels::panels::{Cut, Packed, Panels};
+use crate::interpreter::kernels::simd::{lanes, level_for, load_floats, splat, store, vectorized};
 use crate::interpreter::kernels::views::{Grid, GridMut, MAX_PADDED_CHANNELS, Pixels, channel_blocks};
 use crate::lower::geometry::Geometry;
 
@@ -27,31 +27,31 @@ pub fn transform_input<T: Transforms<N>, const N: usize>(
     factors: &mut [f32],
     pitch: usize,
 ) {
-    let Geometry { axes: [_, height, width], in_channels: channels, in_pitch, .. } = *geometry;
-    vectorized!(|simd| for block in channel_blocks(channels) {
+    let Geometry { axes: [_, height, width], in_channels: channels, .. } = *geometry;
+    vectorized!(level_for(channels), |simd| for block in channel_blocks(channels, lanes(simd)) {
         let mut pixels = Pixels::<_, N, N>::new(&ZEROS[..block.len()]);
         for row in 0..N {
             if let Some(y) = (corner.y + row).checked_sub(height.pad_before).filter(|y| *y < height.input) {
-                let start = (corner.image * height.input + y) * width.input * in_pitch + block.start;
-                let source = Grid::new(&input[start..], width.input, in_pitch, block.len());
+                let start = (corner.image * height.input + y) * width.input * channels + block.start;
+                let source = Grid::new(&input[start..], width.input, channels, block.len());
                 pixels.place(row, source, corner.x.wrapping_sub(width.pad_before));
             }
         }
-        let mut square = [[f32x8::splat(simd, 0.0); N]; N];
-        for channel in (0..block.len()).step_by(LANES) {
+        let mut square = [[splat(simd, 0.0); N]; N];
+        for channel in (0..block.len()).step_by(lanes(simd)) {
             // The last vector overlaps the one before it rather than overhang.
-            let channel = channel.min(block.len() - LANES);
+            let channel = channel.min(block.len() - lanes(simd));
             for (y, transformed) in square.iter_mut().enumerate() {
-                let mut values = [f32x8::splat(simd, 0.0); N];
+                let mut values = [splat(simd, 0.0); N];
                 for (x, value) in values.iter_mut().enumerate() {
-                    *value = pixels.get(y, x, channel).simd_into(simd);
+                    *value = load_floats(simd, pixels.run(y, x, channel, lanes(simd)));
                 }
-                *transformed = T::input(values);
+                *transformed = T::input(simd, values);
             }
-            let mut factors = GridMut::new(&mut factors[block.start + channel..], N * N, pitch, LANES);
+            let mut factors = GridMut::new(&mut factors[block.start + channel..], N * N, pitch, lanes(simd));
             for x in 0..N {
-                for (y, factor) in T::input(column(&square, x)).into_iter().enumerate() {
-                    factors.set(x * N + y, 0, *factor);
+                for (y, factor) in T::input(simd, column(&square, x)).into_iter().enumerate() {
+                    store(factor, factors.run(x * N + y, 0, lanes(simd)));
                 }
             }
         }
@@ -62,31 +62,32 @@ pub fn transform_input<T: Transforms<N>, const N: usize>(
 pub fn transform_output<T: Transforms<N>, const N: usize>(
     geometry: &Geometry,
     (products, pitch): (&[f32], usize),
-    (bias, product): (&[f32], FloatProduct),
+    (bias, limits): (&[f32], Limits),
     corner: Corner,
     output: &mut [f32],
 ) {
-    let Geometry { axes: [_, height, width], out_channels: channels, out_pitch, .. } = *geometry;
+    let Geometry { axes: [_, height, width], out_channels: channels, .. } = *geometry;
     let (rows, columns) = ((N - 2).min(height.output - corner.y), (N - 2).min(width.output - corner.x));
-    vectorized!(|simd| {
-        let mut square = [[f32x8::splat(simd, 0.0); N]; N];
-        for channel in (0..channels).step_by(LANES) {
-            let channel = channel.min(channels - LANES);
-            let products = Grid::new(&products[channel..], N * N, pitch, LANES);
+    vectorized!(level_for(channels), |simd| {
+        let mut square = [[splat(simd, 0.0); N]; N];
+        for channel in (0..channels).step_by(lanes(simd)) {
+            let channel = channel.min(channels - lanes(simd));
+            let products = Grid::new(&products[channel..], N * N, pitch, lanes(simd));
             for (x, transformed) in square.iter_mut().enumerate() {
-                let mut values = [f32x8::splat(simd, 0.0); N];
+                let mut values = [splat(simd, 0.0); N];
                 for (y, value) in values.iter_mut().enumerate() {
-                    *value = products.get(x * N + y, 0).simd_into(simd);
+                    *value = load_floats(simd, products.run(x * N + y, 0, lanes(simd)));
                 }
-                transformed[..N - 2].copy_from_slice(&T::output(values)[..N - 2]);
+                transformed[..N - 2].copy_from_slice(&T::output(simd, values)[..N - 2]);
             }
-            let bias = load(simd, &bias[channel..]);
+            let bias = &bias[channel..][..lanes(simd)];
             for y in 0..rows {
-                let output = &mut output[y * width.output * out_pitch + channel..];
-                let mut output = GridMut::new(output, columns, out_pitch, LANES);
-                for (x, sum) in T::output(column(&square, y))[..N - 2].iter().enumerate() {
+                let output = &mut output[y * width.output * channels + channel..];
+                let mut output = GridMut::new(output, columns, channels, lanes(simd));
+                for (x, sum) in T::output(simd, column(&square, y))[..N - 2].iter().enumerate() {
                     if x < columns {
-                        output.set(x, 0, product.finish(*sum + bias, channel));
+                        let sum = *sum + load_floats(simd, bias);
+                        store(limits.apply(sum), output.run(x, 0, lanes(simd)));
                     }
                 }
             }
@@ -105,21 +106,21 @@ fn column<T: Copy, const N: usize>(square: &[[T; N]; N], index: usize) -> [T; N]
 
 /// From the panels of a direct convolution, a matrix of factors for each position in a square.
 pub fn transform_weights<T: Transforms<N>, const N: usize>(direct: Panels<f32>) -> Packed<f32> {
-    let channels = direct.depth / 9;
-    let mut packed = Packed::zeroed(N * N, channels, direct.columns.next_multiple_of(LANES));
-    let mix = |shares: [f32; 3], [a, b, c]: [&[f32; PANEL]; 3]| -> [f32; PANEL] {
-        std::array::from_fn(|lane| shares[0] * a[lane] + shares[1] * b[lane] + shares[2] * c[lane])
-    };
-    for (index, panel) in direct.lines.chunks(1 + direct.depth).enumerate() {
-        for channel in 0..channels {
-            let tap = |y: usize, x: usize| &panel[1 + (y * 3 + x) * channels + channel];
-            for (x, x_shares) in T::WEIGHTS.into_iter().enumerate() {
-                let rows = [0, 1, 2].map(|y| mix(x_shares, [tap(y, 0), tap(y, 1), tap(y, 2)]));
-                for (y, y_shares) in T::WEIGHTS.into_iter().enumerate() {
-                    packed.lines_mut(x * N + y)[index * (1 + channels) + 1 + channel] =
-                        mix(y_shares, rows.each_ref());
+    let channels = direct.cut.depth / 9;
+    let cut = Cut { depth: channels, ..direct.cut };
+    let mut packed = Packed::zeroed(N * N, cut);
+    for (position, (x_shares, y_shares)) in
+        T::WEIGHTS.iter().flat_map(|x| T::WEIGHTS.map(|y| (x, y))).enumerate()
+    {
+        let shares: [f32; 9] = std::array::from_fn(|tap| y_shares[tap / 3] * x_shares[tap % 3]);
+        for ((columns, from), (_, to)) in direct.cut.panels().zip(cut.panels()) {
+            let (taps, factors) =
+                (&direct.data[from][columns.len()..], &mut packed.matrix_mut(position)[to][columns.len()..]);
+            vectorized!(|_simd| for (share, weights) in shares.iter().zip(taps.chunks(factors.len())) {
+                if *share != 0.0 {
+                    factors.iter_mut().zip(weights).for_each(|(factor, weight)| *factor += share * weight);
                 }
-            }
+            });
         }
     }
     packed

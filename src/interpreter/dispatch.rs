@@ -1,0 +1,138 @@
+//! From a step and its memory to the call of its kernel.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::error::Fault;
+use super::memory::Operands;
+use super::packed::Packed;
+use super::{kernels, messages, trees};
+use crate::lower::program::Step;
+use crate::lower::step::Kind;
+use crate::tensor::DType;
+
+/// Evaluates the body with `$element` as an integer of the width of `$dtype`, for a kernel that only moves.
+macro_rules! by_width {
+    ($dtype:expr, |$element:ident| $body:expr) => {
+        by_width!($dtype, $element, $body, 1 => u8, 2 => u16, 4 => u32, _ => u64)
+    };
+    ($dtype:expr, $element:ident, $body:expr, $($width:pat => $integer:ty),*) => {
+        match $dtype.bytes_for(1) {
+            $($width => {
+                type $element = $integer;
+                $body
+            })*
+        }
+    };
+}
+
+/// The floats of scratch that `step` needs.
+pub(super) fn scratch_len(step: &Step, packed: Option<&Packed>) -> usize {
+    match (&step.kind, packed) {
+        (kind, Some(packed)) => packed.scratch_len(kind),
+        (Kind::MatMul(product), _) => kernels::matmul_scratch_len(product),
+        (Kind::Normalize(how), _) => kernels::normalize_scratch_len(how),
+        (Kind::Resample(how), _) if interpolates(step) => kernels::interpolate_scratch_len(how),
+        _ => 0,
+    }
+}
+
+fn interpolates(step: &Step) -> bool {
+    step.inputs.len() > 3
+}
+
+pub(super) fn run(
+    step: &Step,
+    packed: Option<&Packed>,
+    operands: Operands,
+    scratch: &mut [f32],
+) -> Result<(), Fault> {
+    let dtype = step.outputs[0].dtype;
+    let ([first, second, ..], floats) = (operands.inputs, |port| operands.input::<f32>(port));
+    match (&step.kind, packed) {
+        (kind, Some(packed)) => packed.run(kind, operands, scratch),
+        (kind @ (Kind::Conv(_) | Kind::QuantizedConv(..)), None) => {
+            // The graph computes these weights.
+            if let Some(packed) = Packed::new(kind, operands.input(1), operands.input(2)) {
+                packed.run(kind, operands, &mut vec![0.0; packed.scratch_len(kind)]);
+            }
+        }
+        (Kind::MatMul(product), _) => {
+            kernels::matmul(product, [floats(0), floats(1)], cast_slice_mut(operands.output), scratch);
+        }
+        (Kind::Pool(kind, geometry, None), _) => {
+            kernels::pool(*kind, geometry, floats(0), cast_slice_mut(operands.output))
+        }
+        (Kind::Pool(kind, geometry, Some([from, to])), _) => {
+            kernels::quantized_pool(*kind, geometry, operands.input(0), *from, operands.output, *to);
+        }
+
+        (Kind::Activation(activation), _) => {
+            kernels::activate(activation, first.map(cast_slice), cast_slice_mut(operands.output));
+        }
+        (Kind::Unary(op), _) => kernels::unary(*op, first.map(cast_slice), cast_slice_mut(operands.output)),
+        (Kind::Binary(op, plan, None), _) => {
+            kernels::binary(*op, plan, [first.map(cast_slice), second.map(cast_slice)], operands.output);
+        }
+        (Kind::Binary(op, plan, Some(quantizations)), _) => {
+            kernels::quantized_binary(*op, plan, [first, second], operands.output, *quantizations);
+        }
+
+        (Kind::Reduce(kind, lanes, quantization), _) => {
+            kernels::reduce(*kind, lanes, operands.input(0), *quantization, cast_slice_mut(operands.output));
+        }
+        (Kind::ArgReduce { lanes, largest }, _) => {
+            kernels::arg_reduce(lanes, *largest, floats(0), cast_slice_mut(operands.output));
+        }
+        (Kind::Softmax { lanes, log }, _) => {
+            kernels::softmax(lanes, *log, floats(0), cast_slice_mut(operands.output))
+        }
+        (Kind::Normalize(how), _) => {
+            kernels::normalize(how, [0, 1, 2].map(floats), cast_slice_mut(operands.output), scratch);
+        }
+
+        (Kind::Copy(walk), _) => {
+            by_width!(dtype, |T| kernels::copy::<T>(
+                walk,
+                operands.input(0),
+                cast_slice_mut(operands.output)
+            ));
+        }
+        (Kind::Convert(walk, conversion), _) => {
+            let dtypes = [step.inputs[0].dtype, dtype];
+            kernels::convert(walk, *conversion, dtypes, (first, operands.input(1)), operands.output);
+        }
+        (Kind::Where(plan), _) => by_width!(dtype, |T| {
+            let choices = [operands.input::<T>(1), operands.input(2)];
+            kernels::choose(plan, operands.input(0), choices, cast_slice_mut(operands.output));
+        }),
+        (Kind::Resample(how), _) if interpolates(step) => {
+            let tables = [1, 2].map(|port| (operands.input(port), floats(port + 2)));
+            kernels::interpolate(how, floats(0), tables, cast_slice_mut(operands.output), scratch);
+        }
+        (Kind::Resample(how), _) => by_width!(dtype, |T| {
+            let tables = [operands.input(1), operands.input(2)];
+            kernels::nearest::<T>(how, operands.input(0), tables, cast_slice_mut(operands.output));
+        }),
+        (Kind::Gather(lanes), _) if step.inputs[1].dtype == DType::I32 => by_width!(dtype, |T| {
+            kernels::gather::<T, i32>(
+                lanes,
+                operands.input(0),
+                operands.input(1),
+                cast_slice_mut(operands.output),
+            )?;
+        }),
+        (Kind::Gather(lanes), _) => by_width!(dtype, |T| {
+            kernels::gather::<T, i64>(
+                lanes,
+                operands.input(0),
+                operands.input(1),
+                cast_slice_mut(operands.output),
+            )?;
+        }),
+
+        (Kind::Trees(stage, layout), _) => trees::run(*stage, layout, dtype, operands),
+        (Kind::Messages(passing), _) => messages::pass(passing, step, operands)?,
+        (Kind::Reference(_) | Kind::Observe(..), _) => unreachable!("these steps have no kernel"),
+    }
+    Ok(())
+}

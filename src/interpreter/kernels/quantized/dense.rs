@@ -1,0 +1,170 @@
+//! 8-bit convolution as a product of patches and weights, with several of each in a 32-bit lane.
+//!
+//! AVX-512 multiplies four bytes by four in one instruction. AVX2's instruction for bytes saturates, so
+//! elsewhere both operands are widened to 16 bits and multiplied in pairs, which takes about as long.
+
+use std::iter;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+
+use super::bytes::{Decoder, Encoder};
+use crate::interpreter::kernels::conv::dense_job;
+use crate::interpreter::kernels::gemm::{BLOCK_ROWS, Product, Rows, TILE_ROWS, multiply};
+use crate::interpreter::kernels::panels::{Cut, Packed, taps_first};
+use crate::interpreter::kernels::parallel::{Job, blocks};
+use crate::interpreter::kernels::patches::Patches;
+use crate::interpreter::kernels::simd::{
+    add_byte_products, best_level, has_byte_products, lanes, load_floats, vectorized,
+};
+use crate::lower::geometry::Geometry;
+
+/// A matrix for each group.
+pub struct Dense {
+    weights: Packed<i32>,
+    /// The weights in a lane: four or two.
+    per_lane: usize,
+}
+
+impl Dense {
+    /// Packs `weights`, less their zero points, for an input that `decoder` reads.
+    pub fn new(geometry: &Geometry, weights: &[i16], bias: &[i32], decoder: Decoder) -> Self {
+        let (len, columns) = (geometry.patch_len(), geometry.group_outputs());
+        let are_bytes = has_byte_products(best_level()) && weights.iter().all(|&it| i8::try_from(it).is_ok());
+        let (per_lane, cut) = match are_bytes {
+            true => (4, Cut::at(best_level(), len.div_ceil(4), columns)),
+            false => (2, Cut::new(len.div_ceil(2), columns)),
+        };
+        let weights = Packed::new(geometry.groups, cut, |group, column| {
+            let channel = group * columns + column;
+            let filter = &weights[channel * len..][..len];
+            // Bytes keep their zero point, so its share of each sum comes off the bias.
+            let zero = if are_bytes { decoder.unsigned_zero().into() } else { 0 };
+            let bias = filter.iter().fold(bias[channel], |bias, &it| bias.wrapping_sub(i32::from(it) * zero));
+            let mut filter = taps_first(filter, geometry.taps());
+            let mut next = move || filter.next().unwrap_or(0);
+            let lane = move |_| match are_bytes {
+                true => bytemuck::cast([(); 4].map(|()| next() as i8)),
+                false => bytemuck::cast([(); 2].map(|()| next())),
+            };
+            iter::once(bias).chain((0..cut.depth).map(lane))
+        });
+        Self { weights, per_lane }
+    }
+
+    /// The scratch holds a block of patches as lanes, then the same as they are in the input.
+    pub fn job(&self, geometry: &Geometry) -> Job {
+        let (lanes, job) =
+            (geometry.out_pixels().min(BLOCK_ROWS) * self.weights.cut.depth, dense_job(geometry));
+        Job { work: job.work / self.per_lane, scratch: 2 * lanes, ..job }
+    }
+
+    pub fn run(
+        &self,
+        geometry: &Geometry,
+        (input, decoder): (&[u8], Decoder),
+        requantizer: Requantizer,
+        output: &mut [u8],
+        scratch: &mut [f32],
+    ) {
+        let (Cut { depth, columns, .. }, pitch) = (self.weights.cut, geometry.out_channels);
+        let len = depth * self.per_lane;
+        let is_matrix = geometry.is_pointwise() && geometry.groups == 1 && geometry.in_channels == len;
+        let patches = (!is_matrix).then(|| Patches::new(geometry));
+        self.job(geometry).run(output, pitch, scratch, &|pixels, output, scratch| {
+            for block in blocks(pixels.clone(), BLOCK_ROWS, TILE_ROWS) {
+                let (lanes, gathered) = cast_slice_mut::<_, i32>(scratch).split_at_mut(block.len() * depth);
+                for group in 0..geometry.groups {
+                    let input = input.get(group * geometry.group_inputs()..).unwrap_or_default();
+                    let bytes = if let Some(patches) = &patches {
+                        let copies = cast_slice_mut(gathered);
+                        patches.at(block.start).gather(input, decoder.zero_point(), block.len(), copies, len);
+                        &cast_slice(gathered)[..block.len() * len]
+                    } else {
+                        &input[block.start * len..block.end * len]
+                    };
+                    let panels = self.weights.matrix(group);
+                    let requantizer = Requantizer {
+                        multipliers: &requantizer.multipliers[group * columns..],
+                        ..requantizer
+                    };
+                    let output = &mut output[(block.start - pixels.start) * pitch + group * columns..];
+                    let rows = |lanes| Rows::new(lanes, block.len(), depth, depth);
+                    if self.per_lane == 2 {
+                        let lanes = converted(bytes, lanes, |byte| decoder.integer(byte));
+                        multiply(rows(lanes), panels, Pairs(requantizer), output, pitch);
+                    } else {
+                        let as_they_are =
+                            bytemuck::try_cast_slice(bytes).ok().filter(|_| decoder.unsigned(0) == 0);
+                        let lanes = as_they_are
+                            .unwrap_or_else(|| converted(bytes, lanes, |byte| decoder.unsigned(byte)));
+                        multiply(rows(lanes), panels, Quads(requantizer), output, pitch);
+                    }
+                }
+            }
+        });
+    }
+}
+
+fn converted<'a, T: Pod>(bytes: &[u8], lanes: &'a mut [i32], convert: impl Fn(u8) -> T) -> &'a [i32] {
+    vectorized!(|_simd| for (converted, byte) in cast_slice_mut(lanes).iter_mut().zip(bytes) {
+        *converted = convert(*byte);
+    });
+    lanes
+}
+
+/// Turns sums into bytes.
+#[derive(Clone, Copy)]
+pub struct Requantizer<'a> {
+    /// One for each channel, then a spare vector.
+    pub multipliers: &'a [f32],
+    pub encoder: Encoder,
+}
+
+impl Requantizer<'_> {
+    #[inline(always)]
+    pub fn store<S: Simd>(&self, simd: S, sums: S::i32s, channel: usize, output: &mut [u8]) {
+        let multipliers = load_floats(simd, &self.multipliers[channel..][..lanes(simd)]);
+        self.encoder.store(simd, sums.to_float::<S::f32s>() * multipliers, output);
+    }
+}
+
+/// Multiplies lanes of two `i16`s.
+#[derive(Clone, Copy)]
+struct Pairs<'a>(Requantizer<'a>);
+
+impl Product for Pairs<'_> {
+    type Lane = i32;
+    type Vector<S: Simd> = S::i32s;
+    type Output = u8;
+
+    #[inline(always)]
+    fn multiply_add<S: Simd>(_: S, a: S::i32s, b: S::i32s, sum: S::i32s) -> S::i32s {
+        sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, sums: S::i32s, column: usize, output: &mut [u8]) {
+        self.0.store(simd, sums, column, output);
+    }
+}
+
+/// Multiplies lanes of four `u8`s by lanes of four `i8`s.
+#[derive(Clone, Copy)]
+struct Quads<'a>(Requantizer<'a>);
+
+impl Product for Quads<'_> {
+    type Lane = i32;
+    type Vector<S: Simd> = S::i32s;
+    type Output = u8;
+
+    #[inline(always)]
+    fn multiply_add<S: Simd>(simd: S, a: S::i32s, b: S::i32s, sum: S::i32s) -> S::i32s {
+        add_byte_products(simd, a, b, sum)
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, sums: S::i32s, column: usize, output: &mut [u8]) {
+        self.0.store(simd, sums, column, output);
+    }
+}
