@@ -84,7 +84,7 @@ fn is_input(graph: &Graph, name: &str) -> bool {
 /// The arrays of one file under their inputs' names, and the names of those that belong to none.
 fn place(graph: &Graph, input: Option<&str>, mut arrays: Vec<Named>) -> Result<(Vec<Named>, Vec<String>)> {
     match (input, &mut arrays[..]) {
-        (_, []) => return Err("the file holds no arrays".into()),
+        (_, []) if !graph.inputs().is_empty() => return Err("the file holds no arrays".into()),
         (Some(input), _) if !is_input(graph, input) => drop(graph.find_input(input)?),
         (Some(input), [(name, _)]) => *name = input.into(),
         (Some(input), _) => {

@@ -12,6 +12,10 @@ use crate::tensor::{DType, Tensor};
 /// The newest standard opset whose operators we have read.
 pub(crate) const NEWEST_OPSET: u32 = 29;
 
+/// ONNX's own tests count the taps that rounding up adds past the padding, and onnxruntime does not.
+const DISPUTED_AVERAGE: &str =
+    "runtimes disagree on `dilations` with both `ceil_mode` and `count_include_pad`";
+
 /// A node's operator, and the inputs, by port, that its opset holds in attributes.
 /// `dtype` is that of its first input. Whatever is not understood in full is opaque.
 pub(crate) fn read_op(node: &Arc<NodeProto>, opset: u32, dtype: DType) -> (Op, Vec<(usize, Tensor)>) {
@@ -130,6 +134,9 @@ fn describe(op: &mut Op, a: &mut Attributes, opset: u32) {
         Op::AveragePool(op) => {
             pool(op, a);
             a.plain("count_include_pad", &mut op.count_include_pad);
+            if op.count_include_pad && op.ceil_mode && op.window.is_dilated() {
+                a.refuse(DISPUTED_AVERAGE.into());
+            }
         }
         Op::Resize(op) => resize(op, a, opset),
 
@@ -341,5 +348,28 @@ fn constant(value: &mut Tensor, a: &mut Attributes) {
     match forms.into_iter().find_map(|(name, read)| read(a.take_raw(name)?)) {
         Some(tensor) => *value = tensor,
         None => a.required("value", value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Why `op` is opaque, if it is written for the newest opset and read in `opset`.
+    fn refusal(op: Op, opset: u32) -> Option<String> {
+        let node = write_op(&op, NEWEST_OPSET, 1, |_| None, |_| false);
+        match read_op(&node.into(), opset, DType::F32).0 {
+            Op::Opaque(opaque) => opaque.reason,
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn what_an_opset_lacks_or_runtimes_disagree_on_is_opaque() {
+        let dilated = Pool { ceil_mode: true, ..Pool::new(Window::default().with_dilations([2])) };
+        let counting = Pool { count_include_pad: true, ..dilated.clone() };
+        assert_eq!(refusal(Op::AveragePool(dilated.clone()), 19), None);
+        assert_eq!(refusal(Op::AveragePool(dilated), 18).unwrap(), "opset 18 does not have it");
+        assert_eq!(refusal(Op::AveragePool(counting), 19).unwrap(), DISPUTED_AVERAGE);
     }
 }

@@ -138,14 +138,20 @@ impl ConvTranspose {
         let mut shape = vec![input[0].clone(), weight[1].times(&self.conv.groups.into())];
         inputs.expect_count(2, &[&shape[1]], "bias")?;
         let sweeps = self.conv.window.stated_sweeps(&self.conv.kernel(inputs)?)?;
-        let (rank, stated) = (sweeps.len(), &self.output_shape);
+        let (rank, stated, is_same) = (sweeps.len(), &self.output_shape, self.conv.window.is_same());
         ensure!([0, rank].contains(&self.output_padding.len()), "output_padding needs {rank} entries");
         ensure!([0, rank, rank + 2].contains(&stated.len()), "output_shape needs {rank} entries");
         for (axis, (sweep, size)) in sweeps.iter().zip(&input[2..]).enumerate() {
             let cropped = sweep.before + sweep.after;
             shape.push(match size.fixed() {
                 _ if !stated.is_empty() => stated[stated.len() - rank + axis].into(),
-                _ if self.conv.window.is_same() => size.times(&sweep.stride.into()),
+                // Padding only crops, so a kernel that is shorter than its stride leaves the axis short.
+                Some(size) if is_same => {
+                    self.uncropped(sweep, axis, size).min(size.saturating_mul(sweep.stride)).into()
+                }
+                None if is_same && self.uncropped(sweep, axis, 1) >= sweep.stride => {
+                    size.times(&sweep.stride.into())
+                }
                 Some(size) => {
                     let full = self.uncropped(sweep, axis, size);
                     ensure!(full > cropped, "pads of {cropped} leave nothing of an axis of {full}");

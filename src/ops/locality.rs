@@ -247,6 +247,7 @@ impl Along<'_> {
 
     fn resized(&self, op: &Resize) -> Inferred<Locality> {
         ensure!(op.coordinates != Coordinates::TfCropAndResize, "it crops as well as resizes");
+        ensure!(self.size <= crate::limits::WINDOW, "its result has too many rows");
         op.scales(self.inputs)?;
         let geometry = op.axis(self.inputs, self.axis)?;
         if let Some(factor) = op.repeats(&geometry) {

@@ -11,7 +11,7 @@ use half::f16;
 /// assert_eq!(DType::F16.to_string(), "float16");
 /// assert_eq!(DType::F16.bytes_for(10), 20);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the numeric variants are named after Rust's types")]
 pub enum DType {
@@ -31,6 +31,7 @@ pub enum DType {
     /// A type that is carried but not computed with, such as bfloat16 or int4, by its ONNX code.
     Other(i32),
     /// Not a tensor, or the result of an unknown operator whose type the file does not declare.
+    #[default]
     Unknown,
 }
 
@@ -111,13 +112,6 @@ impl DType {
     /// Whether the interpreter computes with this type.
     pub(crate) fn is_computable(self) -> bool {
         self.is_float() || self.is_integer() || self == Self::Bool
-    }
-}
-
-impl Default for DType {
-    /// [`DType::Unknown`], which ONNX writes as code 0.
-    fn default() -> Self {
-        Self::from_code(0)
     }
 }
 

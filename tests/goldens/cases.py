@@ -86,6 +86,7 @@ def elementwise() -> None:
     for fmod in [0, 1]:
         case("Mod", given([-7, 7, -7, 6], i32), given([3, -3, -3, -3], i32), fmod=fmod)
     case("Mod", x(6), x(6), fmod=1)
+    case("Mod", x(6), x(6), since=28)
     case("Pow", Input(positive(2, 3)), x(3))
     case("Pow", x(4), i64(3))
     case("Pow", given([2, -3, 1, 5], i32), given([10, 3, -2, 0], i32))
@@ -131,6 +132,7 @@ def windows() -> None:
         pads=[1, 0, 0, 1],
         output_padding=[1, 0],
     )
+    case("ConvTranspose", x(1, 1, 2, 3), w(1, 1, 1, 2), strides=[3, 3], auto_pad="SAME_UPPER")
     case("ConvTranspose", x(1, 4, 3), w(4, 3, 2), w(6), group=2, dilations=[2])
     case("ConvTranspose", x(1, 1, 3, 2), w(1, 1, 3, 3), strides=[2, 2], output_shape=[6, 4])
     for op in ["MaxPool", "AveragePool"]:
@@ -177,6 +179,8 @@ def products_and_norms() -> None:
     case("Gemm", x(2, 3), w(4, 3), w(4), transB=1)
     case("Gemm", x(3, 2), x(3, 4), x(2, 1), transA=1, alpha=0.5, beta=-2.0)
     case("Gemm", x(2, 3), w(3, 2))
+    case("Gemm", x(2, 3, 2), w(3, 4), w(4), transA=1, since=29)
+    case("Gemm", x(3), w(2, 3), transB=1, since=29)
     for a, b in [
         ((2, 3), (3, 2)),
         ((2, 1, 2, 3), (2, 3, 1)),
@@ -238,6 +242,7 @@ def layouts() -> None:
     case("DepthToSpace", x(1, 8, 1, 2), blocksize=2)
     case("DepthToSpace", x(1, 8, 1, 2), blocksize=2, mode="CRD")
     case("SpaceToDepth", x(1, 2, 2, 4), blocksize=2)
+    case("SpaceToDepth", x(1, 2, 2, 4), blocksize=2, mode="CRD", since=28)
     case("Expand", x(3, 1), shape=[2, 1, 2])
     case("Tile", x(2, 2), repeats=[2, 3])
     case("Slice", block, starts=[1, -3], ends=[1000, -1], axes=[1, 2])
@@ -265,7 +270,7 @@ def indexing() -> None:
     case("GatherND", block, given([[[2]], [[0]]], i64), batch_dims=1)
     case("ScatterElements", x(2, 3), given([[2, 0]], i64), x(1, 2), axis=1)
     case("ScatterND", block, given([[1, 2], [0, 0]], i64), x(2, 2))
-    for reduction, since in [("add", 16), ("mul", 16), ("max", 18), ("min", 18)]:
+    for reduction, since in [("add", 16), ("mul", 16), ("max", 18), ("min", 18), ("mean", 29)]:
         case(
             "ScatterElements",
             x(3, 2),
@@ -286,6 +291,7 @@ def generating() -> None:
     case("ConstantOfShape", np.array([2]), value=numpy_helper.from_array(np.array([7], i32)))
     case("Range", given(10, i64), i64(3), i64(-3))
     case("Range", f32(0.5), given(2), f32(0.25))
+    case("Range", f32(0.1), given(1.1), f32(0.5))
     case("Shape", x(2, 1, 3))
     case("Shape", x(2, 1, 3), start=-2, end=9)
     case("Size", x(2, 3))
@@ -311,6 +317,8 @@ def quantized() -> None:
     case("QuantizeLinear", halves, f32(0.01), np.int16(7))
     case("QuantizeLinear", x(2, 3, 2), positive(3) / 50, w(3, dtype=i8) // 4)
     case("QuantizeLinear", x(2, 4), positive(2, 2) / 50, block_size=2, output_dtype=TensorProto.INT8)
+    case("com.microsoft.QuantizeLinear", halves, f32(0.01), np.uint16(7))
+    case("com.microsoft.DequantizeLinear", x(3, 2, dtype=np.int16), positive(3), axis=0)
     case("DequantizeLinear", *q(4))
     case("DequantizeLinear", x(3, 2, dtype=i32), positive(3), axis=0)
     case("DequantizeLinear", x(2, 3, dtype=i8), positive(2, 2), w(2, 2, dtype=i8), block_size=2)
@@ -340,7 +348,9 @@ def quantized() -> None:
         case("QLinearSoftmax", *q(2, 2, 2, dtype=dtype), *fine, axis=1, opset=11)
         case("QLinearLeakyRelu", *q(8, dtype=dtype), *out, alpha=0.2)
         case("QLinearAveragePool", *q(1, 2, 4, 4, dtype=dtype), *out, kernel_shape=[3, 3], pads=[1] * 4)
-        case("QLinearGlobalAveragePool", *q(1, 3, 3, 3, dtype=dtype), *out, channels_last=0)
+        case("QLinearAveragePool", *q(1, 3, 4, 2, dtype=dtype), *out, kernel_shape=[2, 3], channels_last=1)
+        for last in [0, 1]:
+            case("QLinearGlobalAveragePool", *q(1, 3, 3, 2, dtype=dtype), *out, channels_last=last)
         case("QLinearConcat", *out, *q(2, 2, dtype=dtype), *q(2, 3, dtype=dtype), axis=1)
         case("QLinearWhere", x(6, dtype=bool), *q(6, dtype=dtype), *q(6, dtype=dtype), *out)
 

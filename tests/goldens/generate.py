@@ -1,7 +1,8 @@
 """Writes opset_N.onnx: each case of cases.py, in each version of its operator, with onnxruntime's results.
 
 A file holds one node for each case. Beside every input and output NAME is an initializer `NAME:golden` with
-its value. Needs onnx, numpy and onnxruntime.
+its value. The newest opsets, which onnxruntime does not run, have the results of onnx.reference instead.
+Needs onnx, numpy and onnxruntime.
 """
 
 from collections.abc import Iterator
@@ -13,8 +14,10 @@ import onnx
 import onnxruntime  # type: ignore[import-untyped]
 from cases import CASES, Case, Input
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 OPSETS = [7, 9, 10, 11, 12, 13, 14, 16, 18, 19, 20, 21, 24]
+NEWEST_OPSET = 29
 MICROSOFT = "com.microsoft"
 MICROSOFT_OPSET = 13
 
@@ -37,7 +40,7 @@ def graph_of(case: Case, name: str, opset: int) -> onnx.GraphProto:
             attributes[key] = value
     names = ["" if value is None else f"{name}.in{port}" for port, value in enumerate(operands)]
     outputs = [f"{name}.out{port}" for port in range(case.outputs)]
-    node = helper.make_node(case.op, names, outputs, domain=None if known else MICROSOFT, **attributes)
+    node = helper.make_node(case.op.removeprefix(f"{MICROSOFT}."), names, outputs, domain=None if known else MICROSOFT, **attributes)
     graph = helper.make_graph([node], "goldens", [], [onnx.ValueInfoProto(name=name) for name in outputs])
     for operand, value in zip(names, operands):
         if isinstance(value, Input):
@@ -63,7 +66,12 @@ def with_results(graph: onnx.GraphProto, opset: int) -> onnx.GraphProto:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(model_of(graph, opset).SerializeToString(), options)
+    model = model_of(graph, opset)
+    session: Any = (
+        onnxruntime.InferenceSession(model.SerializeToString(), options)
+        if opset in OPSETS
+        else ReferenceEvaluator(model)
+    )
     values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     results = session.run(None, {end.name: values[f"{end.name}:golden"] for end in graph.input})
     del graph.output[:]
@@ -74,7 +82,7 @@ def with_results(graph: onnx.GraphProto, opset: int) -> onnx.GraphProto:
 
 def forms(case: Case, name: str) -> Iterator[tuple[int, onnx.GraphProto]]:
     """The case in the first opset that can run it, and again wherever its node or its results change."""
-    opsets = [opset for opset in reversed(OPSETS) if opset >= case.since]
+    opsets = [opset for opset in reversed(OPSETS) if opset >= case.since] or [NEWEST_OPSET]
     versions = {known.since_version: opset for opset in opsets if (known := schema(case.op, opset))}
     last, refusal = None, None
     for opset in sorted(versions.values()) or [MICROSOFT_OPSET]:
