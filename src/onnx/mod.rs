@@ -23,4 +23,5 @@ pub(crate) use functions::Functions;
 pub(crate) use import::import_node;
 pub use model::Model;
 pub(crate) use operators::{NEWEST_OPSET, attributes_of, read_op, write_op};
+pub(crate) use scope::has_same_attributes;
 pub(crate) use tensors::{tensor_from_proto, tensor_to_proto};

@@ -121,6 +121,14 @@ impl Model {
         Ok(Self { read_revision: None, ..Self::imported((envelope, self.source.clone()))? })
     }
 
+    /// The model as it would be after saving and loading it.
+    pub(crate) fn reloaded(&self) -> Result<Cow<'_, Self>, LoadFault> {
+        match self.read_revision == Some(self.graph.revision()) {
+            true => Ok(Cow::Borrowed(self)),
+            false => Self::imported((self.to_proto(), self.source.clone())).map(Cow::Owned),
+        }
+    }
+
     /// How much smaller the model has become since it was read.
     pub(crate) fn bytes_saved(&self) -> usize {
         self.source.bytes.saturating_sub(self.to_proto().encoded_len())

@@ -1,6 +1,6 @@
 //! Names across the borders of subgraphs.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use crate::schema::{GraphProto, NodeProto};
 
@@ -12,15 +12,28 @@ fn defined(graph: &GraphProto) -> impl Iterator<Item = &str> {
         .chain(graph.node.iter().flat_map(|node| &node.output).map(String::as_str))
 }
 
-/// The names from enclosing graphs that the subgraphs of `node` read.
-pub(super) fn captured(node: &NodeProto) -> BTreeSet<&str> {
-    let mut captures = BTreeSet::new();
+/// The names from enclosing graphs that the subgraphs of `node` read, in the order of their first use.
+pub(super) fn captured(node: &NodeProto) -> Vec<&str> {
+    let (mut captures, mut seen) = (Vec::new(), HashSet::new());
     for graph in node.subgraphs() {
         let own: HashSet<_> = defined(graph).collect();
         let outputs = graph.output.iter().map(|output| output.name());
-        captures.extend(graph.node.iter().flat_map(reads).chain(outputs).filter(|name| !own.contains(name)));
+        let names = graph.node.iter().flat_map(reads).chain(outputs);
+        captures.extend(names.filter(|name| !own.contains(name) && seen.insert(*name)));
     }
     captures
+}
+
+/// Whether two nodes have the same attributes, whatever the tensors that their subgraphs capture are called.
+pub(crate) fn has_same_attributes(a: &NodeProto, b: &NodeProto) -> bool {
+    let anonymous = |node: &NodeProto| {
+        // No real name starts with a NUL byte.
+        let renames = captured(node).into_iter().enumerate().map(|(k, name)| (name.into(), format!("\0{k}")));
+        let mut copy = node.clone();
+        rename_captured(&mut copy, &renames.collect());
+        copy.attribute
+    };
+    anonymous(a) == anonymous(b)
 }
 
 /// The names that `node` reads, directly or in its subgraphs.

@@ -11,22 +11,35 @@ use crate::tensor::{DType, Fact, Tensor, strides};
 const SMALLEST_RANGE: f64 = 1e-2;
 /// One in so many quantised elements may be off by one. A sum in another order flips far fewer.
 const ELEMENTS_PER_FLIP: usize = 500;
-/// One in so many results of a comparison, an ArgMax or a Floor may be wrong: less than any image's row.
-const ELEMENTS_PER_JUMP: usize = 20_000;
 const CHUNK: usize = 4096;
+
+/// How close two tensors are that count as the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Agreement {
+    /// They have the same bits.
+    Exact,
+    /// The largest error, as a share of the largest value.
+    Within(f64),
+    /// As `Within`, but all values are so small that zeros would agree too.
+    Faint(f64),
+    /// A few elements are further off, as rounding can leave them.
+    Excused,
+}
 
 pub(super) fn is_identical(a: &Tensor, b: &Tensor) -> bool {
     let is_shared = !a.bytes().is_empty() && std::ptr::eq(&a.bytes()[..], &b.bytes()[..]);
     is_shared && (a.dtype(), a.shape()) == (b.dtype(), b.shape()) || a == b
 }
 
-/// The largest error, as a share of the largest value in `expected`, not counting what `leeway` excuses.
 pub(super) fn compare(
     name: &str,
     expected: &Tensor,
     found: &Tensor,
     leeway: Leeway,
-) -> Result<f64, Box<Difference>> {
+) -> Result<Agreement, Box<Difference>> {
+    if is_identical(expected, found) {
+        return Ok(Agreement::Exact);
+    }
     let facts = [expected, found].map(|tensor| Fact::new(tensor.dtype(), tensor.shape().iter().copied()));
     let unlike = |why| Err(Box::new(Difference::Tensor { tensor: name.into(), why }));
     match expected.dtype() {
@@ -34,18 +47,19 @@ pub(super) fn compare(
         DType::Other(_) => return unlike("it holds other bits".into()),
         _ => {}
     }
-    let [range, largest] = finite_extremes([expected, found]).unwrap_or_else(|| extremes([expected, found]));
-    let range = range.max(SMALLEST_RANGE);
+    let [peak, largest] = finite_extremes([expected, found]).unwrap_or_else(|| extremes([expected, found]));
+    let range = peak.max(SMALLEST_RANGE);
     let is_measured = expected.dtype().is_float() || leeway.is_quantized;
     let allowed = if is_measured { leeway.tolerance * range } else { 0.0 };
     if largest <= allowed {
-        return Ok(largest / range);
+        let agreement = if peak <= allowed { Agreement::Faint } else { Agreement::Within };
+        return Ok(agreement(largest / range));
     }
     let wrong = Wrong::among([expected, found], allowed);
     let are_flips =
         leeway.is_quantized && largest <= 1.0 && wrong.count <= expected.len().div_ceil(ELEMENTS_PER_FLIP);
-    if are_flips || wrong.count <= if leeway.jumps { expected.len() / ELEMENTS_PER_JUMP } else { 0 } {
-        return Ok(0.0);
+    if are_flips || wrong.count <= leeway.outliers {
+        return Ok(Agreement::Excused);
     }
     Err(Box::new(Difference::Elements {
         tensor: name.into(),
@@ -94,14 +108,9 @@ fn for_each_gap([expected, found]: [&Tensor; 2], mut visit: impl FnMut(usize, f6
         read_f64s(found, places.clone(), &mut b);
         for (place, (&a, &b)) in places.zip(a.iter().zip(&b)) {
             let gap = match (a - b).abs() {
-                gap if gap.is_nan() => {
-                    if a == b || a.is_nan() && b.is_nan() {
-                        0.0
-                    } else {
-                        f64::INFINITY
-                    }
-                }
                 gap if is_wide && differs(place) => gap.max(1.0),
+                _ if a == b || a.is_nan() && b.is_nan() => 0.0,
+                gap if gap.is_nan() => f64::INFINITY,
                 gap => gap,
             };
             visit(place, a, gap);
@@ -156,7 +165,7 @@ fn element(tensor: &Tensor, place: usize) -> String {
 mod tests {
     use super::*;
 
-    const PLAIN: Leeway = Leeway { tolerance: 1e-4, is_quantized: false, jumps: false };
+    const PLAIN: Leeway = Leeway { tolerance: 1e-4, is_quantized: false, outliers: 0 };
 
     fn agree<T: crate::Element>(a: &[T], b: &[T], leeway: Leeway) -> bool {
         compare("t", &Tensor::vector(a), &Tensor::vector(b), leeway).is_ok()

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::compare::Agreement;
 use super::response::Response;
-use super::{Unverified, Verification};
+use super::{Difference, Unverified, Verification};
 use crate::graph::{Graph, ValueId};
 use crate::tensor::Tensor;
 
@@ -28,6 +29,11 @@ impl<'a> Findings<'a> {
         }
     }
 
+    /// Only the first one counts.
+    pub fn add_difference(&mut self, difference: Difference) {
+        self.verification.difference.get_or_insert(difference);
+    }
+
     pub fn add_gap(&mut self, tensor: &'a str, why: String) {
         if self.gaps.insert(tensor) {
             self.verification.unverified.push(Unverified { tensor: tensor.into(), why });
@@ -35,10 +41,15 @@ impl<'a> Findings<'a> {
     }
 
     /// Takes note of a value on which the models agree.
-    pub fn observe(&mut self, value: ValueId, tensor: &Tensor, is_rewritten: bool) {
+    pub fn observe(&mut self, value: ValueId, tensor: &Tensor, agreement: Agreement, is_rewritten: bool) {
         if self.original[value].fact().element_count() != Some(0) {
             let before = self.responses.remove(&value).unwrap_or(Response::Void);
-            self.responses.insert(value, before.then(Response::of(tensor, self.original[value].is_output())));
+            let now = match (Response::of(tensor, self.original[value].is_output()), agreement) {
+                (Response::Void, _) => Response::Void,
+                (_, Agreement::Faint(_)) => Response::Uniform(vec![0; tensor.dtype().bytes_for(1)]),
+                (response, _) => response,
+            };
+            self.responses.insert(value, before.then(now));
             self.rewritten.extend(is_rewritten.then_some(value));
         }
     }
@@ -53,7 +64,10 @@ impl<'a> Findings<'a> {
         if self.verification.difference.is_none() {
             let original = self.original;
             for value in Vec::from_iter(self.void()) {
-                self.add_gap(original[value].name(), "it is empty or mostly NaN on these inputs".into());
+                self.add_gap(
+                    original[value].name(),
+                    "it is empty or hardly ever finite on these inputs".into(),
+                );
             }
             let constant = self.responses.iter().filter(|(_, response)| response.is_constant());
             let (outputs, inner): (Vec<_>, Vec<_>) =

@@ -97,6 +97,8 @@ impl fmt::Debug for VerifyOptions {
 /// If the original cannot run on the given inputs, or is too large to run even in windows. That the models differ
 /// is no error.
 pub fn verify(original: &Model, other: &Model, options: &VerifyOptions) -> Result<Verification, VerifyError> {
+    // What counts is the file that would be written, so a fault in writing a node is found too.
+    let other = other.reloaded().map_err(|fault| VerifyError::Unloadable { why: fault.to_string() })?;
     let (original, other) = (&*original.inlined()?, &*other.inlined()?);
     match side_by_side(original, other, options) {
         Err(error @ VerifyError::TooLarge { available, .. }) => {

@@ -54,9 +54,9 @@ pub struct Verification {
 pub enum Method {
     /// Both ran from their inputs to their outputs.
     Whole,
-    /// Each stretch between quantised tensors began with the original's values, as a flipped rounding spreads.
+    /// Each stretch between quantised or float16 tensors began with the original's values, as roundings spread.
     Stretches,
-    /// Each region between operators that cannot be run, or not on random inputs, was given random values in place of their results.
+    /// Operators that cannot be run, or not on random inputs, had their results replaced by random values.
     Regions,
 }
 
@@ -146,6 +146,8 @@ pub enum VerifyError {
     OpenShape { input: String, why: String },
     #[error("the original fails on the given inputs, on the way to `{tensor}`: {why}")]
     Original { tensor: String, why: String },
+    #[error("the other model would not load once it is saved: {why}")]
+    Unloadable { why: String },
 }
 
 impl Verification {
@@ -186,7 +188,9 @@ impl fmt::Display for Verification {
         }
         match (self.unverified.len(), self.method) {
             (0, Method::Whole) => write!(f, "verified"),
-            (0, Method::Stretches) => write!(f, "verified stretch by stretch, between quantised tensors"),
+            (0, Method::Stretches) => {
+                write!(f, "verified stretch by stretch, between tensors of 8 or 16 bits")
+            }
             (0, Method::Regions) => {
                 write!(f, "verified region by region, around operators that cannot be run")
             }

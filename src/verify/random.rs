@@ -1,10 +1,12 @@
 //! Seeded random values that suit the tensors they are drawn for.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use half::f16;
 
 use crate::graph::{Graph, Node, ValueId};
+use crate::memory::shortfall;
 use crate::ops::{Op, axis_index};
 use crate::tensor::{DType, Dim, Fact, Tensor, element_count};
 
@@ -31,32 +33,42 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Random elements for `value`; `None` if its type is not a number's, or its shape is unknown.
+    /// Random elements for `value`; `None` if its type is not a number's, or its shape is unknown or too large.
     /// What its fact leaves open is taken from `like`.
     pub fn draw(&mut self, value: ValueId, like: Option<&(DType, Vec<usize>)>) -> Option<Tensor> {
         if let Some(rows) = super::thresholds::draw(self.graph, value, &mut self.random) {
             return Some(rows);
         }
         let (dtype, shape) = completed(self.graph[value].fact(), like)?;
-        let (count, random) = (element_count(&shape)?, &mut self.random);
+        let count = element_count(&shape).filter(|&count| shortfall(dtype.bytes_for(count)).is_none())?;
+        let random = &mut self.random;
         let mut real = || {
             if self.is_positive { 1.0 - random.f32() } else { (random.f32() - random.f32()) * 6f32.sqrt() }
         };
-        let range = match (dtype, self.index_bounds.get(&value)) {
-            (DType::F16, _) => {
-                return Tensor::new(shape, (0..count).map(|_| f16::from_f32(real())).collect()).ok();
+        match dtype {
+            DType::F16 => Tensor::new(shape, (0..count).map(|_| f16::from_f32(real())).collect()).ok(),
+            DType::F32 => Tensor::new(shape, (0..count).map(|_| real()).collect()).ok(),
+            DType::F64 => Tensor::new(shape, (0..count).map(|_| f64::from(real())).collect()).ok(),
+            _ => {
+                let (range, width) = (integers(dtype, self.index_bounds.get(&value))?, dtype.bytes_for(1));
+                let mut bytes = vec![0; count * width];
+                for element in bytes.chunks_exact_mut(width) {
+                    element.copy_from_slice(&random.i64(range.clone()).to_le_bytes()[..width]);
+                }
+                Tensor::from_bytes(dtype, shape, bytes.into()).ok()
             }
-            (DType::F32, _) => return Tensor::new(shape, (0..count).map(|_| real()).collect()).ok(),
-            (DType::F64, _) => {
-                return Tensor::new(shape, (0..count).map(|_| f64::from(real())).collect()).ok();
-            }
-            (_, Some(&bound)) => 0..bound.clamp(1, 1 << (dtype.bits().min(32) - 1)) as i64,
-            (DType::Bool, _) => 0..2,
-            (DType::I8 | DType::U8, _) => 0..256,
-            (DType::I16 | DType::I32 | DType::I64, _) => -100..100,
-            _ => 0..100,
-        };
-        Tensor::from_i64s(dtype, shape, (0..count).map(|_| random.i64(range.clone())).collect()).ok()
+        }
+    }
+}
+
+/// The integers to draw from; they wrap around into `dtype`.
+fn integers(dtype: DType, index_bound: Option<&usize>) -> Option<Range<i64>> {
+    match (dtype, index_bound) {
+        (_, Some(&bound)) => Some(0..bound.clamp(1, 1 << (dtype.bits().min(32) - 1)) as i64),
+        (DType::Bool, _) => Some(0..2),
+        (DType::I8 | DType::U8, _) => Some(0..256),
+        (DType::I16 | DType::I32 | DType::I64, _) => Some(-100..100),
+        _ => dtype.is_integer().then_some(0..100),
     }
 }
 

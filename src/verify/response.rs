@@ -4,12 +4,12 @@ use crate::reference::read_f64s;
 use crate::tensor::Tensor;
 
 const MOST_BYTES_KEPT: usize = 16 << 20;
-/// How many elements are looked at to tell whether most are NaN. A prime, so as not to keep to one column.
+/// How many elements are looked at to tell how many are finite. A prime, so as not to keep to one column.
 const SAMPLES: usize = 251;
 
 /// What a tensor was like in all runs so far.
 pub(super) enum Response {
-    /// Empty, or mostly NaN.
+    /// Empty, or with hardly a finite number.
     Void,
     /// This one element throughout.
     Uniform(Vec<u8>),
@@ -24,7 +24,7 @@ impl Response {
     pub fn of(tensor: &Tensor, is_output: bool) -> Self {
         let (dtype, bytes) = (tensor.dtype(), tensor.bytes());
         match tensor {
-            _ if tensor.is_empty() || dtype.is_float() && is_mostly_nan(tensor) => Self::Void,
+            _ if tensor.is_empty() || dtype.is_float() && is_hardly_finite(tensor) => Self::Void,
             _ if (is_output || dtype.is_float()) && tensor.len() > 1 && is_uniform(tensor) => {
                 Self::Uniform(bytes[..dtype.bytes_for(1)].to_vec())
             }
@@ -51,13 +51,14 @@ impl Response {
     }
 }
 
-fn is_mostly_nan(tensor: &Tensor) -> bool {
+/// The root of random numbers is NaN half of the time, which leaves plenty to compare.
+fn is_hardly_finite(tensor: &Tensor) -> bool {
     let mut element = Vec::new();
-    let is_nan = |place: &usize| {
+    let is_finite = |place: &usize| {
         read_f64s(tensor, *place..place + 1, &mut element);
-        element[0].is_nan()
+        element[0].is_finite()
     };
-    (0..SAMPLES).map(|k| k * tensor.len() / SAMPLES).filter(is_nan).count() > SAMPLES / 2
+    (0..SAMPLES).map(|k| k * tensor.len() / SAMPLES).filter(is_finite).count() < SAMPLES / 4
 }
 
 fn is_uniform(tensor: &Tensor) -> bool {

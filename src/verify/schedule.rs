@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::steps::stored;
+use super::steps::{obstacle, stored};
 use crate::graph::{Graph, NodeId, ValueId};
 use crate::ops::Op;
 
@@ -59,13 +59,14 @@ fn computing(graph: &Graph, value: ValueId) -> Option<NodeId> {
 
 /// A DequantizeLinear joins every piece that reads it, so that 8-bit arithmetic is recognised as in the whole.
 fn view(graph: &Graph, value: ValueId) -> Option<NodeId> {
-    computing(graph, value).filter(|&node| matches!(graph[node].op, Op::DequantizeLinear(_)))
+    computing(graph, value)
+        .filter(|&node| matches!(graph[node].op, Op::DequantizeLinear(_)) && obstacle(graph, node).is_none())
 }
 
-/// Keeps opaque nodes apart from those that can run, and weights within bounds.
+/// Keeps nodes that cannot run apart from those that can, and weights within bounds.
 fn cut<'a>(graph: &'a Graph, nodes: &'a [NodeId]) -> impl Iterator<Item = &'a [NodeId]> {
     let (mut seen, mut bytes) = (HashSet::new(), 0);
-    let is_opaque = |node: NodeId| matches!(graph[node].op, Op::Opaque(_));
+    let is_apart = |node: NodeId| obstacle(graph, node).is_some();
     nodes.chunk_by(move |&node, &next| {
         let sources = graph[node]
             .reads()
@@ -73,7 +74,7 @@ fn cut<'a>(graph: &'a Graph, nodes: &'a [NodeId]) -> impl Iterator<Item = &'a [N
         let weights = sources.filter_map(|value| stored(graph, value).filter(|_| seen.insert(value)));
         bytes += weights.map(|weight| weight.bytes().len()).sum::<usize>();
         let is_full = bytes > MOST_WEIGHT_BYTES && !matches!(graph[next].op, Op::QuantizeLinear(_));
-        let ends = is_full || is_opaque(node) || is_opaque(next);
+        let ends = is_full || is_apart(node) || is_apart(next);
         if ends {
             (seen, bytes) = (HashSet::new(), 0);
         }

@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::schedule::{Piece, Schedule};
-use super::steps::stored;
+use super::steps::{obstacle, stored};
 use crate::graph::{Build, Graph, GraphError, Node, ValueId, ValueSet};
 use crate::interpreter::{Interpreter, RunError};
-use crate::ops::Op;
 use crate::tensor::{Fact, Tensor};
 
 /// Why a tensor has no value.
@@ -95,8 +94,8 @@ impl<'a> Side<'a> {
 
     fn run(&self, piece: &Piece, exports: &[ValueId]) -> Result<Vec<Tensor>, Lack> {
         let whole = self.graph;
-        if let op @ Op::Opaque(_) = &whole[piece.nodes[0]].op {
-            return Err(Lack::Unsupported(format!("{} is not supported", op.name())));
+        if let Some(why) = obstacle(whole, piece.nodes[0]) {
+            return Err(Lack::Unsupported(why));
         }
         let (mut part, mut ids, mut inputs) = (Graph::new(whole.opset()), HashMap::new(), Vec::new());
         let results = piece.nodes.iter().flat_map(|&node| whole[node].outputs());

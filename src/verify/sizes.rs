@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::{VerifyError, VerifyOptions};
 use crate::graph::{Folding, Graph, Origin, ValueId};
 use crate::memory::{Cost, Io, available_memory};
-use crate::tensor::{Dim, Fact, Tensor};
+use crate::tensor::{DType, Dim, Fact, Tensor};
 
 /// For open axes other than the first, in the order of trying. Strided networks want multiples of their stride.
 const SIZES: [usize; 6] = [64, 96, 128, 224, 256, 512];
@@ -24,7 +24,9 @@ pub(super) fn runs<'a>(
     options: &VerifyOptions,
 ) -> Result<Vec<Cow<'a, Graph>>, VerifyError> {
     let (original, facts) = (graphs[0], known_facts(graphs, &options.inputs)?);
-    let mut runs = match facts.iter().position(|fact| fact.fixed_shape().is_none()) {
+    let open = facts.iter().enumerate().filter(|(_, fact)| is_tensor(fact) && fact.fixed_shape().is_none());
+    // One without a rank is the one to blame.
+    let mut runs = match open.min_by_key(|(_, fact)| fact.rank().is_some()).map(|(place, _)| place) {
         Some(open) => open_runs(original, &facts).map_err(|why| VerifyError::OpenShape {
             input: original[original.inputs()[open]].name().into(),
             why,
@@ -84,13 +86,16 @@ pub(crate) fn known_facts(
 
 /// Two sets of shapes that the graph accepts, as unlike as can be found; or one, if it accepts no other.
 fn open_runs<'a>(graph: &Graph, facts: &[Fact]) -> Result<Vec<Cow<'a, Graph>>, String> {
-    if facts.iter().any(|fact| fact.rank().is_none()) {
+    if facts.iter().any(|fact| is_tensor(fact) && fact.rank().is_none()) {
         return Err("the model does not say how many axes it has".into());
     }
     let rows = if is_table(facts) { TABLE_ROWS } else { 2 };
     let mut tried = Vec::new();
     let mut attempt = |batch: usize, even: usize, odd: usize| {
         let closed = Fact::closed(facts, |axis| if axis == 0 { batch } else { [even, odd][axis % 2] });
+        let closed = (closed.into_iter().zip(facts))
+            .map(|(closed, fact)| if is_tensor(fact) { closed } else { fact.clone() })
+            .collect::<Vec<_>>();
         let is_new = !tried.contains(&closed);
         tried.push(closed);
         is_new.then(|| graph.with_input_facts(&tried[tried.len() - 1], Folding::Small))
@@ -101,10 +106,16 @@ fn open_runs<'a>(graph: &Graph, facts: &[Fact]) -> Result<Vec<Cow<'a, Graph>>, S
         Some((attempt(batch, size, size)?.map_err(|error| refusal = error.to_string()).ok()?, size))
     });
     let (first, size) = first.ok_or(refusal)?;
-    let shapes = [(size + 32, size + 64), (2 * size, 2 * size), (size, size)];
+    // Odd sizes come first: they show padding that was worked out for even ones.
+    let shapes = [(size + 7, size + 21), (size + 32, size + 64), (2 * size, 2 * size), (size, size)];
     let mut seconds = [rows, 1].into_iter().flat_map(|batch| shapes.map(|(even, odd)| (batch, even, odd)));
     let second = seconds.find_map(|(batch, even, odd)| attempt(batch, even, odd)?.ok());
     Ok([first].into_iter().chain(second).map(Cow::Owned).collect())
+}
+
+/// A sequence, a map or an optional gets no value, so what reads it is treated as an unknown operator is.
+fn is_tensor(fact: &Fact) -> bool {
+    fact.dtype != DType::Unknown
 }
 
 fn is_table(facts: &[Fact]) -> bool {

@@ -4,8 +4,9 @@ use std::collections::{HashMap, VecDeque};
 
 use super::branches::is_open_if;
 use crate::graph::{Graph, Node, NodeId, Origin, ValueId, ValueSet};
-use crate::onnx::Model;
+use crate::onnx::{Model, has_same_attributes};
 use crate::ops::Op;
+use crate::reference;
 use crate::schema::{NodeProto, canonical_domain};
 use crate::tensor::Tensor;
 
@@ -26,7 +27,7 @@ pub(super) fn between(models: [&Model; 2], varying: &[ValueSet; 2], outputs_only
     let (mut steps, mut compared) = (Vec::new(), ValueSet::new(original));
     for id in original.nodes() {
         let (node, twin) = (&original[id], pairing.twin(id));
-        let is_sealed = is_sealed(node, varying);
+        let is_sealed = is_sealed(original, id, varying);
         let operands = twin.iter().flat_map(|twin| node.reads().zip(twin.reads()).map(Pair::from));
         let mut doubtful: Vec<_> = operands.filter(|&pair| !pairing.agrees(pair)).collect();
         if is_sealed && !doubtful.is_empty() {
@@ -56,14 +57,20 @@ pub(super) fn between(models: [&Model; 2], varying: &[ValueSet; 2], outputs_only
 
 /// Whether a run of `node` shows nothing, or one branch only. It is then checked by its operands: if they turn
 /// out to be the same, so are its results.
-fn is_sealed(node: &Node, varying: &ValueSet) -> bool {
-    matches!(node.op, Op::Opaque(_)) || is_open_if(node, varying)
+fn is_sealed(graph: &Graph, node: NodeId, varying: &ValueSet) -> bool {
+    obstacle(graph, node).is_some() || is_open_if(&graph[node], varying)
+}
+
+/// Why `node` cannot be run, if its operator is unknown or does not support its types.
+pub(super) fn obstacle(graph: &Graph, node: NodeId) -> Option<String> {
+    let op = Some(&graph[node].op).filter(|op| **op != Op::If)?;
+    reference::supports(op, &graph.operands(node)).err().map(|error| error.to_string())
 }
 
 /// The tensors that follow from the elements of inputs, or from those of what cannot be run.
 pub(super) fn varying(graph: &Graph) -> ValueSet {
-    let opaque = graph.nodes().map(|node| &graph[node]).filter(|node| matches!(node.op, Op::Opaque(_)));
-    graph.varying_with(opaque.flat_map(Node::outputs))
+    let unrunnable = graph.nodes().filter(|&node| obstacle(graph, node).is_some());
+    graph.varying_with(unrunnable.flat_map(|node| graph[node].outputs()))
 }
 
 struct Pairing<'a> {
@@ -81,7 +88,7 @@ impl<'a> Pairing<'a> {
     fn new(models: [&'a Model; 2], other_varying: &ValueSet, outputs_only: bool) -> Self {
         let [original, other] = models.map(Model::graph);
         let mut renamed = HashMap::<_, VecDeque<_>>::new();
-        for node in other.nodes().map(|id| &other[id]).filter(|node| is_sealed(node, other_varying)) {
+        for node in other.nodes().filter(|&id| is_sealed(other, id, other_varying)).map(|id| &other[id]) {
             if node.outputs().all(|value| namesake([other, original], value, outputs_only).is_none()) {
                 renamed.entry(node.op.name()).or_default().push_back(node);
             }
@@ -126,7 +133,7 @@ impl<'a> Pairing<'a> {
         });
         (a.canonical_domain(), a.op_type(), a.overload(), a_version)
             == (b.canonical_domain(), b.op_type(), b.overload(), b_version)
-            && a.attribute == b.attribute
+            && has_same_attributes(a, b)
             && self.has_same_functions
     }
 

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::compare::{compare, is_identical};
+use super::compare::{Agreement, compare};
 use super::findings::Findings;
-use super::leeway::{Leeway, is_discontinuous, is_narrow, jumps};
+use super::leeway::{Leeway, is_discontinuous, is_narrow, outliers};
 use super::plan::Plan;
 use super::side::{Lack, Side};
 use super::steps::{Pair, Step};
 use super::{Difference, Method, Sampler, VerifyError};
-use crate::graph::ValueSet;
-use crate::tensor::Tensor;
+use crate::graph::{NodeId, ValueSet};
+use crate::tensor::{DType, Tensor};
 
 /// What sets a run apart from the others, besides its shapes and its seed.
 #[derive(Clone, Copy, PartialEq)]
@@ -132,8 +132,7 @@ impl<'a, 'b> Trial<'a, 'b> {
                     return Err(VerifyError::Original { tensor: name.into(), why });
                 }
                 (Ok(_), Err(Lack::Failed(why))) if self.source != Source::StandIns => {
-                    let difference = Difference::Tensor { tensor: name.into(), why };
-                    self.findings.verification.difference.get_or_insert(difference);
+                    self.findings.add_difference(Difference::Tensor { tensor: name.into(), why });
                 }
                 (Err(lack), found) | (found, Err(lack)) => {
                     if step.untouched.is_none() {
@@ -153,26 +152,30 @@ impl<'a, 'b> Trial<'a, 'b> {
     fn check(&mut self, step: &Step, pair: Pair, expected: Tensor, found: &Tensor) {
         let (original, verification) = (self.plan.graphs[0], &mut self.findings.verification);
         let value = &original[pair[0]];
-        let is_quantized = self.plan.rounds && is_narrow(expected.dtype());
-        let jumps = value.producer().is_some_and(|node| jumps(&original[node].op));
-        let is_identical = is_identical(&expected, found);
-        let leeway = Leeway { tolerance: verification.tolerance, is_quantized, jumps };
-        match if is_identical { Ok(0.0) } else { compare(value.name(), &expected, found, leeway) } {
-            Ok(error) => verification.largest_error = verification.largest_error.max(error),
-            Err(difference) => {
-                verification.difference.get_or_insert(*difference);
-                return;
-            }
-        }
+        let outliers = |node: NodeId| outliers(&original[node].op, expected.len(), step.untouched.is_some());
+        let leeway = Leeway {
+            tolerance: verification.tolerance,
+            is_quantized: self.plan.rounds && is_narrow(expected.dtype()),
+            outliers: value.producer().map_or(0, outliers),
+        };
+        let agreement = match compare(value.name(), &expected, found, leeway) {
+            Ok(agreement) => agreement,
+            Err(difference) => return self.findings.add_difference(*difference),
+        };
         verification.tensors += 1;
-        if is_quantized {
+        if let Agreement::Within(error) | Agreement::Faint(error) = agreement {
+            verification.largest_error = verification.largest_error.max(error);
+        }
+        // A rounding to so few bits that falls the other way spreads, and grows from layer to layer.
+        let is_coarse = leeway.is_quantized || expected.dtype() == DType::F16;
+        if is_coarse {
             verification.method = verification.method.max(Method::Stretches);
         }
         let is_rewritten = step.untouched.is_none() && self.plan.varying[0].contains(pair[0]);
         if is_rewritten || value.is_output() && self.source != Source::StandIns {
-            self.findings.observe(pair[0], &expected, is_rewritten);
+            self.findings.observe(pair[0], &expected, agreement, is_rewritten);
         }
-        if is_quantized || jumps || is_identical {
+        if is_coarse || matches!(agreement, Agreement::Exact | Agreement::Excused) {
             self.share(pair, expected);
         } else {
             self.inexact.extend([pair[0]]);

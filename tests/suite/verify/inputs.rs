@@ -1,0 +1,120 @@
+//! The models' interfaces, the inputs that are tried, and the options.
+
+use std::sync::{Arc, Mutex};
+
+use aidge_rs::ops::{Binary, Op, Unary};
+use aidge_rs::{
+    Build, DType, Difference, Dim, Fact, Graph, Method, Model, Tensor, VerifyError, VerifyOptions, verify,
+};
+
+use super::{model_of, times};
+
+#[test]
+fn a_size_taken_for_even_is_caught() {
+    let shape = [1.into(), 1.into(), Dim::named("width")];
+    let flat = model_of(&shape, |graph, x| graph.reshape(x, &[-1]).unwrap());
+    let in_pairs = model_of(&shape, |graph, x| {
+        let pairs = graph.reshape(x, &[-1, 2]).unwrap();
+        graph.reshape(pairs, &[-1]).unwrap()
+    });
+    let options = VerifyOptions::default();
+    let verification = verify(&flat, &in_pairs, &options).unwrap();
+    assert!(verification.difference.is_some() && verification.runs == 2, "{verification}");
+}
+
+#[test]
+fn other_labels_are_a_difference() {
+    let of = |labels: [i64; 2]| {
+        let op = Op::ZipMap { labels: Tensor::vector(labels) };
+        model_of(&[4.into(), 2.into()], |graph, x| graph.add(op.clone(), &[x]).unwrap())
+    };
+    let agree = |a, b| verify(&of(a), &of(b), &VerifyOptions::default()).unwrap().is_verified();
+    assert!(agree([0, 1], [0, 1]) && !agree([0, 1], [1, 0]));
+}
+
+#[test]
+fn a_batch_taken_for_one_is_caught() {
+    let shape = [Dim::named("N"), 4.into()];
+    let kept = model_of(&shape, |graph, x| graph.reshape(x, &[-1, 4]).unwrap());
+    let pinned = model_of(&shape, |graph, x| graph.reshape(x, &[1, -1]).unwrap());
+    let verification = verify(&kept, &pinned, &VerifyOptions::default()).unwrap();
+    assert!(matches!(verification.difference, Some(Difference::Tensor { .. })) && verification.runs == 2);
+}
+
+#[test]
+fn random_indices_are_in_range() {
+    let mut graph = Graph::new(17);
+    let edges = graph.add_input("edges", Fact::new(DType::I64, [2, 50])).unwrap();
+    let (table, row) =
+        (graph.constant(Tensor::vector([1f32, 2.0, 3.0])), graph.constant(Tensor::scalar(0i64)));
+    let sources = graph.add(Op::Gather { axis: 0 }, &[edges, row]).unwrap();
+    let y = graph.add(Op::Gather { axis: 0 }, &[table, sources]).unwrap();
+    graph.add_output("y", y).unwrap();
+    let model = Model::new(graph);
+    let verification = verify(&model, &model, &VerifyOptions::default()).unwrap();
+    assert!(verification.is_verified() && verification.constant_tensors.is_empty());
+}
+
+#[test]
+fn given_inputs_are_used_and_checked() {
+    let of = |op: Unary| model_of(&[Dim::named("N")], |graph, x| graph.add(op, &[x]).unwrap());
+    let with = |name: &str, tensor: Tensor| {
+        let mut options = VerifyOptions::default();
+        options.inputs.push((name.into(), tensor));
+        verify(&of(Unary::Relu), &of(Unary::Abs), &options)
+    };
+    assert!(with("x", Tensor::vector([1f32, 2.0])).unwrap().is_verified());
+    assert!(!with("x", Tensor::vector([1f32, -2.0])).unwrap().is_verified());
+    assert!(matches!(with("x", Tensor::vector([1u8])), Err(VerifyError::Input(_))));
+    assert!(matches!(with("z", Tensor::vector([1f32])), Err(VerifyError::Input(_))));
+}
+
+#[test]
+fn another_input_shape_is_a_difference() {
+    let other = model_of(&[65.into()], |graph, x| graph.add(Unary::Neg, &[x]).unwrap());
+    let difference = verify(&times(-1.0), &other, &VerifyOptions::default()).unwrap().difference.unwrap();
+    assert_eq!(difference.to_string(), "the models differ: input `x` is float32 65, not float32 64");
+}
+
+#[test]
+fn progress_rises_to_one() {
+    let (shares, mut options) = (Arc::new(Mutex::new(Vec::new())), VerifyOptions::default());
+    let seen = shares.clone();
+    options.progress = Some(Arc::new(move |share| seen.lock().unwrap().push(share)));
+    verify(&times(2.0), &times(2.0), &options).unwrap();
+    assert_eq!(*shares.lock().unwrap(), [0.5, 1.0]);
+}
+
+#[test]
+fn an_original_that_is_too_large_is_refused_before_it_runs() {
+    let huge = model_of(&[(1 << 39).into()], |graph, x| graph.add(Unary::Neg, &[x]).unwrap());
+    assert!(matches!(verify(&huge, &huge, &VerifyOptions::default()), Err(VerifyError::TooLarge { .. })));
+}
+
+#[test]
+fn inner_names_can_be_ignored() {
+    let of = |first: Unary, second: Unary| {
+        model_of(&[8.into()], |graph, x| {
+            let x = graph.add(first, &[x]).unwrap();
+            let x = graph.add(Op::Identity, &[x]).unwrap();
+            graph.add(second, &[x]).unwrap()
+        })
+    };
+    let (a, b, mut options) =
+        (of(Unary::Neg, Unary::Tanh), of(Unary::Tanh, Unary::Neg), VerifyOptions::default());
+    assert_eq!(verify(&a, &b, &options).unwrap().difference.unwrap().tensor(), Some("identity"));
+    options.outputs_only = true;
+    assert!(verify(&a, &b, &options).unwrap().is_verified());
+}
+
+#[test]
+fn an_original_may_refuse_random_inputs_but_not_given_ones() {
+    let mut graph = Graph::new(17);
+    let x = graph.add_input("x", Fact::new(DType::I32, [4096])).unwrap();
+    let y = graph.add(Binary::Div, &[x, x]).unwrap();
+    graph.add_output("y", y).unwrap();
+    let (model, mut options) = (Model::new(graph), VerifyOptions::default());
+    assert_eq!(verify(&model, &model, &options).unwrap().method, Method::Regions);
+    options.inputs.push(("x".into(), Tensor::vector([0; 4096])));
+    assert!(matches!(verify(&model, &model, &options), Err(VerifyError::Original { .. })));
+}

@@ -1,0 +1,60 @@
+//! What rounding excuses, and what it does not.
+
+use aidge_rs::ops::Binary;
+use aidge_rs::{Build, DType, Fact, Method, Tensor, VerifyOptions, verify};
+
+use super::text::{model, model_on};
+use super::{check, model_of, times};
+
+#[test]
+fn rounding_beside_a_pole_is_no_difference() {
+    let rounded = model("ten = 10; b = Add x ten; a = Sub b ten; y = Reciprocal a");
+    let verification = check(&model("a = Identity x; y = Reciprocal a"), &rounded);
+    assert!(verification.is_verified(), "{verification}");
+}
+
+#[test]
+fn a_lost_guard_against_a_pole_is_one() {
+    let guarded = |least: &str| model(&format!("least = {least}; a = Max x least; y = Log a"));
+    assert_eq!(check(&guarded("1e-7"), &guarded("0")).difference.unwrap().tensor(), Some("y"));
+}
+
+#[test]
+fn the_rounding_of_float16_does_not_add_up_over_layers() {
+    let layers = |factor: f32| {
+        let products = (0..20).map(|k| format!("; t{} = Mul t{k} half", k + 1));
+        let text = format!("k = {factor}; half = Cast 10 k; t0 = Neg x{}", String::from_iter(products));
+        model_on(Fact::new(DType::F16, [256]), &text)
+    };
+    let verification = check(&layers(1.0), &layers(1.001));
+    assert!(verification.is_verified() && verification.method == Method::Stretches, "{verification}");
+    assert_eq!(check(&layers(1.0), &layers(1.01)).difference.unwrap().tensor(), Some("t1"));
+}
+
+#[test]
+fn a_tensor_is_verified_only_if_it_has_numbers_to_compare() {
+    let roots = check(&model("y = Sqrt x"), &model("half = 0.5; y = Pow x half"));
+    assert!(roots.is_verified(), "{roots}");
+    let of = |op: &str| model(&format!("a = Exp x; b = Neg a; y = {op} b"));
+    let void = check(&of("Sqrt"), &of("Log"));
+    assert!(void.difference.is_none() && void.unverified[0].tensor == "y", "{void}");
+}
+
+#[test]
+fn values_below_the_tolerance_are_pointed_out() {
+    let verification = verify(&times(1e-9), &times(2e-9), &VerifyOptions::default()).unwrap();
+    assert_eq!(verification.constant_tensors, ["y"]);
+}
+
+#[test]
+fn an_output_that_ignores_the_input_is_pointed_out() {
+    let model = model_of(&[4.into()], |graph, x| {
+        let (zero, bias) =
+            (graph.constant(Tensor::scalar(0f32)), graph.constant(Tensor::vector([1f32, 2.0, 3.0, 4.0])));
+        let dead = graph.add(Binary::Mul, &[x, zero]).unwrap();
+        graph.add(Binary::Add, &[dead, bias]).unwrap()
+    });
+    for (model, names) in [(model, &["y"][..]), (times(f32::NAN), &["y"]), (times(2.0), &[])] {
+        assert_eq!(verify(&model, &model, &VerifyOptions::default()).unwrap().constant_tensors, names);
+    }
+}
