@@ -29,6 +29,7 @@ mod quantize;
 mod reach;
 mod reduce;
 mod resize;
+mod signature;
 mod slice;
 mod tabular;
 mod window;

@@ -67,6 +67,9 @@ impl From<toml::de::Error> for Fault {
                 format!("there is no key `{key}` here; parameters go in `set = {{ {key} = ... }}`")
             }
             Some(key) => format!("there is no key `{key}` here{}", suggestion(key, quoted)),
+            None if error.message().ends_with("expected a sequence") => {
+                "this must be a list: write [[step]], [[rule]] or recipes = [...]".into()
+            }
             None => error.message().into(),
         };
         Self { span: error.span(), why }

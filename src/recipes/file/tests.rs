@@ -63,6 +63,10 @@ fn unsafe_places_are_declined_with_a_reason() {
     };
     assert!(reason(17, "Abs(Neg(x))", "Abs(x)", shared).contains("another reader"));
     assert!(reason(13, "Neg(x)", "HardSwish(x)", shared).contains("opset 13"));
+    assert!(reason(17, "Neg(x)", "Neg(x, x)", shared).contains("takes at most 1"));
+    assert!(reason(17, "Neg(x)", "Not(x)", shared).contains("no Not for float64"));
+    let whole = "Cast[to=float64](Relu(Cast[to=int32](x)))";
+    assert!(reason(13, "Neg(x)", whole, shared).contains("opset 13 has no Relu for int32"));
     let widening: Body = |graph, x| {
         let ones = graph.constant(Tensor::new([2, 1, 1], vec![1f64; 2]).unwrap());
         graph.add(Binary::Mul, &[x, ones])
@@ -88,6 +92,7 @@ fn faults_name_their_line_and_the_way_out() {
             "line 4: `slices` takes a whole number from 1, not `0`",
         ),
         ("[[step]]\nrecipe = 'tile-matmul'\nslices = 2".into(), "parameters go in `set = { slices = ... }`"),
+        ("[step]".into(), "line 2: this must be a list: write [[step]], [[rule]] or recipes = [...]"),
         (String::new(), "no [[step]]"),
         (
             format!("{rule}replacement = 'Abs(y)'"),

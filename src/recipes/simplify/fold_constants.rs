@@ -29,12 +29,11 @@ impl Recipe for FoldConstants {
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
         let is_fixed = |value: ValueId| graph[value].constant().is_some() || is_default(graph, value);
-        let is_output = || graph[node].outputs().any(|value| graph[value].is_output());
         let results = match &graph[node].op {
             Op::Opaque(_) | Op::If => return Err(Skip::NoMatch),
             _ if !graph[node].inputs().all(is_fixed) => return Err(Skip::NoMatch),
             Op::DequantizeLinear(_) => return Err(Skip::declined("8-bit weights would become floats")),
-            Op::Constant(_) | Op::Identity if is_output() => return Err(Skip::NoMatch),
+            _ if gives_constant_output(graph, node) => return Err(Skip::NoMatch),
             Op::Constant(tensor) => {
                 let source = graph[node].source.as_deref();
                 let is_sparse =
@@ -54,6 +53,12 @@ impl Recipe for FoldConstants {
         patch.consume(node);
         Ok(())
     }
+}
+
+/// Whether `node` is the least that a constant graph output takes.
+pub(super) fn gives_constant_output(graph: &Graph, node: NodeId) -> bool {
+    matches!(graph[node].op, Op::Constant(_) | Op::Identity)
+        && graph[node].outputs().any(|value| graph[value].is_output())
 }
 
 fn evaluate(graph: &Graph, id: NodeId) -> Result<Vec<Tensor>, Skip> {

@@ -6,10 +6,12 @@
 //! - the table fits into their room and what the model has shrunk by since it was read;
 //! - none is a DequantizeLinear, or a random or unknown operator;
 //! - computing them neither fails nor takes long.
+//!
+//! A table that does not fit is folded up to the nodes that blow it up.
 
 use std::collections::{HashMap, HashSet};
 
-use super::fold_constants::{MOST_MULTIPLY_ADDS, portable_results};
+use super::fold_constants::{MOST_MULTIPLY_ADDS, gives_constant_output, portable_results};
 use super::growth::{TOO_LARGE, room, stored_bytes};
 use super::query::constant;
 use crate::graph::{Build, Graph, NodeId, Origin, PatchBuilder, ValueId};
@@ -20,6 +22,9 @@ use crate::tensor::Tensor;
 /// The most that all results on the way to one table may take.
 const MOST_BYTES: usize = 1 << 28;
 
+/// Small results are folded first, since they save the most nodes for their room.
+const RESULT_BYTES: [usize; 4] = [1 << 12, 1 << 15, 1 << 18, usize::MAX];
+
 pub(super) struct FoldTables;
 
 impl Recipe for FoldTables {
@@ -28,10 +33,18 @@ impl Recipe for FoldTables {
     }
 
     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
-        let groups = groups(rewriter.graph());
-        let mut spare = if groups.is_empty() { 0 } else { rewriter.model().bytes_saved() };
-        for nodes in groups {
-            rewriter.attempt(self.name(), nodes[nodes.len() - 1], |patch| fold(patch, &nodes, &mut spare));
+        let mut spare = None;
+        for most in RESULT_BYTES {
+            for group in groups(rewriter.graph()) {
+                let nodes = up_to_large_results(rewriter.graph(), &group, most);
+                let Some(&last) = nodes.last() else { continue };
+                let spare = spare.get_or_insert_with(|| rewriter.model().bytes_saved());
+                // `fold-constants` has explained a single node, and a later pass explains the rest.
+                let is_explained = most < usize::MAX || nodes.len() == 1;
+                rewriter.attempt(self.name(), last, |patch| {
+                    fold(patch, &nodes, spare).map_err(|skip| if is_explained { Skip::NoMatch } else { skip })
+                });
+            }
         }
         Ok(())
     }
@@ -41,7 +54,7 @@ impl Recipe for FoldTables {
     }
 }
 
-/// The groups of two or more connected nodes that compute from constants, each in running order.
+/// The groups of connected nodes that compute from constants, each in running order.
 fn groups(graph: &Graph) -> Vec<Vec<NodeId>> {
     let mut left = HashSet::new();
     for node in graph.nodes() {
@@ -50,6 +63,7 @@ fn groups(graph: &Graph) -> Vec<Vec<NodeId>> {
             ref origin => *origin == Origin::Constant,
         };
         if !matches!(graph[node].op, Op::Opaque(_) | Op::If | Op::DequantizeLinear(_))
+            && !gives_constant_output(graph, node)
             && graph[node].inputs().all(is_fixed)
         {
             left.insert(node);
@@ -66,18 +80,41 @@ fn groups(graph: &Graph) -> Vec<Vec<NodeId>> {
         group.sort_by_key(|&node| graph.position(node));
         group
     };
-    graph.nodes().map(group_of).filter(|group| group.len() > 1).collect()
+    graph.nodes().map(group_of).filter(|group| !group.is_empty()).collect()
+}
+
+/// The nodes of `group` but for those that give a table of more than `most` bytes, and all that follow them.
+fn up_to_large_results(graph: &Graph, group: &[NodeId], most: usize) -> Vec<NodeId> {
+    let mut folded: HashSet<_> = group.iter().copied().collect();
+    for &node in group.iter().rev() {
+        if graph[node].outputs().any(|value| bytes(graph, value) > most && is_table(graph, value, &folded)) {
+            folded.remove(&node);
+        }
+    }
+    for &node in group {
+        if graph.predecessors(node).any(|other| !folded.contains(&other)) {
+            folded.remove(&node);
+        }
+    }
+    group.iter().copied().filter(|node| folded.contains(node)).collect()
+}
+
+/// Whether `value` is still read once the nodes `folded` are gone.
+fn is_table(graph: &Graph, value: ValueId, folded: &HashSet<NodeId>) -> bool {
+    graph[value].is_output() || graph[value].readers().any(|reader| !folded.contains(&reader))
+}
+
+fn bytes(graph: &Graph, value: ValueId) -> usize {
+    graph[value].fact().bytes().unwrap_or(usize::MAX)
 }
 
 /// Replaces `nodes`, and takes from `spare` what their results need beyond their room.
 fn fold(patch: &mut PatchBuilder, nodes: &[NodeId], spare: &mut usize) -> Result<(), Skip> {
     let (graph, members) = (patch.graph(), nodes.iter().copied().collect::<HashSet<_>>());
     let results = || nodes.iter().flat_map(|&node| graph[node].outputs());
-    let is_table =
-        |value: &ValueId| graph[value].is_output() || graph[value].readers().any(|it| !members.contains(&it));
-    let tables: Vec<_> = results().filter(is_table).collect();
+    let tables: Vec<_> = results().filter(|&value| is_table(graph, value, &members)).collect();
 
-    let bytes = |value: ValueId| graph[value].fact().bytes().unwrap_or(usize::MAX);
+    let bytes = |value| bytes(graph, value);
     let work = nodes.iter().map(|&node| graph.multiply_adds(node)).fold(0, u64::saturating_add);
     let is_quick =
         results().map(bytes).fold(0, usize::saturating_add) <= MOST_BYTES && work <= MOST_MULTIPLY_ADDS;
@@ -134,6 +171,19 @@ mod tests {
         rewrites(NAME, &scaled(4, true, 1), "Add Mul");
         declines(NAME, &scaled(1 << 20, true, 1), "too long");
         ignores(NAME, &overridable(&scaled(4, true, 1)));
+    }
+
+    #[test]
+    fn a_table_too_large_is_folded_up_to_its_broadcast() {
+        let mut net = Net::new(17, &[1]);
+        let (seed, unread) = (net.weight(&[]), net.weight(&[500]));
+        net.op(Binary::Add, &[net.x, unread]);
+        let row = net.with_ints(Op::Expand, seed, &[&[100]]);
+        let (roots, column) = (net.op(Unary::Sqrt, &[row]), net.view(row, &[-1, 1]));
+        let square = net.op(Binary::Sub, &[column, roots]);
+        let mask = net.op(Unary::Exp, &[square]);
+        let y = net.op(Binary::Mul, &[net.x, mask]);
+        assert_eq!(operators(&verified(&crate::recipes::simplify(), &net.giving(&[y])).0), "Sub Exp Mul");
     }
 
     #[test]

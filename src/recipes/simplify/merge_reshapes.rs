@@ -1,5 +1,5 @@
-//! `reshape(reshape(x)) = reshape(x)`, or `x`, for Reshape, Flatten, Squeeze, Unsqueeze, and a Transpose that
-//! moves only axes of size one
+//! `reshape(reshape(x)) = reshape(x)`, or `x`, for Reshape, Flatten, Squeeze, Unsqueeze, and a Transpose or
+//! reduction of nothing but axes of size one
 //!
 //! - Squeezes and Unsqueezes become one of these where they can, which suits any open sizes.
 //! - A target without a 0, which would copy a size from the tensor in between, is used as it is.
@@ -7,12 +7,11 @@
 //!
 //! The inner node stays for any other reader.
 
-use super::query::{have_same_shape, input, output, previous, shape};
+use super::query::{have_same_shape, input, is_one, output, previous, reduces_ones, shape};
 use super::target::constant_target;
 use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Op, permutation};
 use crate::rewrite::{Recipe, Skip};
-use crate::tensor::Dim;
 
 pub(super) struct MergeReshapes;
 
@@ -57,7 +56,7 @@ fn keeps_order(graph: &Graph, node: NodeId) -> bool {
         Op::Transpose { perm } => graph.operands(node).shape(0).is_ok_and(|shape| {
             permutation(perm, shape.len()).into_iter().filter(|&axis| !is_one(&shape[axis])).is_sorted()
         }),
-        op => op.is_reshape(),
+        op => op.is_reshape() || reduces_ones(graph, node),
     }
 }
 
@@ -79,10 +78,6 @@ fn squeezing(graph: &Graph, from: ValueId, to: ValueId) -> Option<(Op, Vec<i64>)
         }
     }
     rest.next().is_none().then_some((op, axes))
-}
-
-fn is_one(size: &Dim) -> bool {
-    *size == Dim::Fixed(1)
 }
 
 #[cfg(test)]
@@ -109,6 +104,13 @@ mod tests {
         );
         rewrites(NAME, &chain(17, &[N, 6], &[(RESHAPE, &[-1]), (RESHAPE, &[-1, 6])]), "Relu");
         rewrites(NAME, &chain(17, &[N, N], &[(Op::Unsqueeze, &[0]), (RESHAPE, &[-1])]), "Reshape Relu");
+    }
+
+    #[test]
+    fn a_reduction_of_one_element_counts() {
+        let reduced = |kind| chain(18, &[N, 6], &[(Op::Unsqueeze, &[1]), (Reduce::new(kind).into(), &[1])]);
+        rewrites(NAME, &reduced(Reduction::Mean), "Unsqueeze Relu");
+        ignores(NAME, &reduced(Reduction::L2));
     }
 
     #[test]

@@ -2,10 +2,10 @@
 //!
 //! - All bounds are constant, and no step is negative: runtimes disagree on how such bounds are clamped.
 //! - An axis that both cut has a fixed size.
-//! - Nothing else reads the inner result. The new node takes the inner one's place, so that `x` lives no longer.
+//! - Only such Slices read the inner result. The new ones take the inner one's place, so that `x` lives no longer.
 
-use super::query::{input, output, previous};
-use crate::graph::{Build, NodeId, PatchBuilder};
+use super::query::{input, output};
+use crate::graph::{Build, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Bounds, Op, slice_bounds};
 use crate::rewrite::{Recipe, Skip};
 
@@ -18,34 +18,48 @@ impl Recipe for MergeSlices {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (Op::Slice, (first, Op::Slice)) = (&graph[node].op, previous(graph, node)?) else {
+        let inner = output(graph, node)?;
+        let cuts_it = |reader: NodeId| graph[reader].op == Op::Slice && graph[reader].input(0) == Some(inner);
+        if graph[node].op != Op::Slice || !graph[inner].readers().any(cuts_it) {
             return Err(Skip::NoMatch);
-        };
-        let x = input(graph, first, 0)?;
-        let (mut merged, outer) =
-            (slice_bounds(&graph.operands(first))?, slice_bounds(&graph.operands(node))?);
-        Skip::unless(merged.iter().chain(&outer).all(|bounds| bounds.step > 0), "a step is negative")?;
-        for outer in outer {
-            match merged.iter_mut().find(|inner| inner.axis == outer.axis) {
-                Some(inner) => {
-                    let size = graph[x].fact().size(outer.axis);
-                    *inner =
-                        compose(inner, &outer, size.ok_or_else(|| Skip::declined("both cut an open axis"))?);
-                }
-                None => merged.push(outer),
-            }
         }
-        let has_steps = merged.iter().any(|bounds| bounds.step != 1);
-        let lists: [fn(&Bounds) -> i64; 4] = [|b| b.start, |b| b.end, |b| b.axis as i64, |b| b.step];
-        let mut inputs = vec![x];
-        for list in &lists[..if has_steps { 4 } else { 3 }] {
-            inputs.push(patch.ints(&merged.iter().map(list).collect::<Vec<_>>()));
+        let mut readers: Vec<_> = graph[inner].readers().filter(|&reader| cuts_it(reader)).collect();
+        readers.sort_by_key(|&reader| graph.position(reader));
+        patch.place_after(node);
+        for reader in readers {
+            let merged = merge(patch, node, reader)?;
+            patch.replace(output(graph, reader)?, merged)?;
         }
-        patch.place_after(first);
-        let merged = patch.add(Op::Slice, &inputs)?;
-        patch.consume(first);
-        Ok(patch.replace(output(graph, node)?, merged)?)
+        patch.consume(node);
+        Ok(())
     }
+}
+
+/// Adds the Slice that takes what `second` takes from the result of `first`.
+fn merge(patch: &mut PatchBuilder, first: NodeId, second: NodeId) -> Result<ValueId, Skip> {
+    let graph = patch.graph();
+    let x = input(graph, first, 0)?;
+    let (mut merged, outer) = (slice_bounds(&graph.operands(first))?, slice_bounds(&graph.operands(second))?);
+    Skip::unless(merged.iter().chain(&outer).all(|bounds| bounds.step > 0), "a step is negative")?;
+    for outer in outer {
+        match merged.iter_mut().find(|inner| inner.axis == outer.axis) {
+            Some(inner) => {
+                let size = graph[x]
+                    .fact()
+                    .size(outer.axis)
+                    .ok_or_else(|| Skip::declined("both cut an open axis"))?;
+                *inner = compose(inner, &outer, size);
+            }
+            None => merged.push(outer),
+        }
+    }
+    let has_steps = merged.iter().any(|bounds| bounds.step != 1);
+    let lists: [fn(&Bounds) -> i64; 4] = [|b| b.start, |b| b.end, |b| b.axis as i64, |b| b.step];
+    let mut inputs = vec![x];
+    for list in &lists[..if has_steps { 4 } else { 3 }] {
+        inputs.push(patch.ints(&merged.iter().map(list).collect::<Vec<_>>()));
+    }
+    Ok(patch.add(Op::Slice, &inputs)?)
 }
 
 /// The bounds that take from an axis of `size` what `outer` takes from the result of `inner`.
@@ -96,6 +110,15 @@ mod tests {
         let cut = |start, end| Bounds { axis: 0, start, end, step: 1 };
         assert_eq!(super::compose(&cut(2, 9), &cut(8, 9), 20), cut(0, 0));
         rewrites(NAME, &model(9, [[0, 1, 0, 1], [1, i64::MAX, 2, 1]]), "Slice");
+    }
+
+    #[test]
+    fn several_slices_may_share_the_first() {
+        let (mut net, [y, inner]) = sliced(17, [[0, 20, 1, 2], [0, 4, 2, 2]]);
+        let other = net.with_ints(Op::Slice, inner, &[&[1], &[4], &[2], &[2]]);
+        rewrites(NAME, &net.giving(&[y, other]), "Slice Slice");
+        let relu = net.op(Unary::Relu, &[inner]);
+        declines(NAME, &net.giving(&[y, other, relu]), "another reader");
     }
 
     #[test]

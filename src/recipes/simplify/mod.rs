@@ -19,11 +19,13 @@ mod growth;
 mod inline_if;
 mod layer;
 mod measure_inputs;
+mod merge_arithmetic;
 mod merge_casts;
 mod merge_concats;
 mod merge_constants;
 mod merge_duplicates;
 mod merge_reshapes;
+mod merge_shuffles;
 mod merge_slices;
 mod merge_transposes;
 mod product;
@@ -92,10 +94,12 @@ pub(super) const RECIPES: &[Entry] = entries! {
     "fuse-depth-to-space" => fuse_depth_to_space::FuseDepthToSpace: "Turn a pixel shuffle into DepthToSpace",
     "merge-transposes" => merge_transposes::MergeTransposes: "Merge or cancel consecutive Transposes",
     "merge-reshapes" => merge_reshapes::MergeReshapes: "Merge or cancel Reshape, Flatten, Squeeze and Unsqueeze",
+    "merge-shuffles" => merge_shuffles::MergeShuffles: "Do the work of three Reshapes and Transposes in two",
     "merge-slices" => merge_slices::MergeSlices: "Merge consecutive Slices",
     "merge-concats" => merge_concats::MergeConcats: "Flatten nested Concats and drop their empty parts",
     "cancel-concats" => cancel_concats::CancelConcats: "Cancel a Concat against the cuts before or after it",
     "merge-casts" => merge_casts::MergeCasts: "Skip a Cast that loses nothing on the way to another",
+    "merge-arithmetic" => merge_arithmetic::MergeArithmetic: "Merge consecutive constant factors or addends",
     "merge-duplicates" => merge_duplicates::MergeDuplicates: "Compute equal nodes once",
     "merge-constants" => merge_constants::MergeConstants: "Store equal constants once",
 };

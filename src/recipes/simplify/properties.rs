@@ -7,7 +7,8 @@ use crate::recipes::testing::*;
 /// Adds a few nodes after a tensor of shape Nx4x4x4, and returns another of that shape.
 type Step = fn(&mut Net, ValueId) -> ValueId;
 
-const STEPS: [Step; 10] = [
+const STEPS: [Step; 11] = [
+    shuffled,
     padded_conv,
     scaled,
     Net::batchnorm,
@@ -46,6 +47,16 @@ fn transposed(net: &mut Net, value: ValueId) -> ValueId {
     let mut perm = [0, 1, 2, 3];
     net.random.shuffle(&mut perm[1..]);
     net.transpose(value, &perm)
+}
+
+fn shuffled(net: &mut Net, value: ValueId) -> ValueId {
+    let target =
+        net.random.choice([&[0, 2, 2, 16][..], &[0, 16, 4], &[0, 4, 1, 8, 2], &[0, 4, 4, 2, 2]]).unwrap();
+    let mut perm: Vec<_> = (0..target.len()).collect();
+    net.random.shuffle(&mut perm[1..]);
+    let reshaped = net.view(value, target);
+    let moved = net.transpose(reshaped, &perm);
+    net.view(moved, &[0, 4, 4, 4])
 }
 
 fn measured(net: &mut Net, value: ValueId) -> ValueId {

@@ -1,7 +1,7 @@
 //! Questions that several recipes ask of a graph. A missing answer is a refusal with its reason.
 
 use crate::graph::{Graph, NodeId, Origin, ValueId};
-use crate::ops::Op;
+use crate::ops::{Op, Reduce, Reduction};
 use crate::rewrite::Skip;
 use crate::tensor::{Dim, Fact, Tensor};
 
@@ -75,13 +75,28 @@ pub(super) fn scalar_beside(graph: &Graph, value: ValueId, partner: ValueId) -> 
 pub(super) fn never_widens(graph: &Graph, operand: ValueId, value: ValueId) -> bool {
     let Some(operand) = graph[operand].fact().shape() else { return false };
     let shape = graph[value].fact().shape().unwrap_or_default();
-    let fits = |(own, full): (&Dim, &Dim)| *own == Dim::Fixed(1) || own.is_same(full);
+    let fits = |(own, full): (&Dim, &Dim)| is_one(own) || own.is_same(full);
     operand.len() <= shape.len() && operand.iter().rev().zip(shape.iter().rev()).all(fits)
 }
 
 /// Whether this is the result of arithmetic on shapes that are not all fixed.
 pub(super) fn has_open_sizes(fact: &Fact) -> bool {
     fact.has_content() && fact.constant().is_none()
+}
+
+pub(super) fn is_one(size: &Dim) -> bool {
+    *size == Dim::Fixed(1)
+}
+
+/// Whether `node` is a reduction that gives its input's elements, since each axis that it reduces has one.
+pub(super) fn reduces_ones(graph: &Graph, node: NodeId) -> bool {
+    use Reduction::{Max, Mean, Min, Prod, Sum};
+    let Op::Reduce(reduce @ Reduce { kind: Max | Mean | Min | Prod | Sum, .. }) = graph[node].op else {
+        return false;
+    };
+    let operands = graph.operands(node);
+    let (Ok(axes), Ok(shape)) = (reduce.axes(&operands), operands.shape(0)) else { return false };
+    axes.iter().all(|&axis| is_one(&shape[axis]))
 }
 
 /// Whether two shapes are certain to be equal.

@@ -2,7 +2,8 @@
 //!
 //! - Identity, a Cast to the type of `x`, and Dropout outside training;
 //! - Reshape, Flatten, Squeeze, Expand and Tile to the shape of `x`, and a Transpose that moves no axis;
-//! - a Slice of everything, a Pad of nothing, and pooling over one element with a stride of one;
+//! - a Slice or Gather of everything in order, a Pad of nothing, and a Resize by one that shifts nothing;
+//! - pooling with a stride of one, or a reduction, over one element;
 //! - Concat, Sum, Mean, Min and Max of one tensor, and a Split into one part;
 //! - Relu, Abs, Ceil, Floor, Round and Sign of a result of the same operator;
 //! - `x + 0`, `x - 0`, `x * 1`, `x / 1`, `x ^ 1`, `x and true`, `x or false` and `Where(true, x, y)`, unless
@@ -11,10 +12,13 @@
 //! No other result of the node, such as a mask or indices, may be in use. Adding zero turns -0 into 0, so it
 //! stays if [that may show](super::zero_sign).
 
-use super::query::{either_way, have_same_shape, input, made_by, never_widens, output};
+use super::query::{either_way, have_same_shape, input, made_by, never_widens, output, reduces_ones};
 use super::zero_sign::may_show;
 use crate::graph::{Graph, NodeId, PatchBuilder, ValueId};
-use crate::ops::{Binary, Bounds, Op, Operands, Unary, Window, pad_amounts, slice_bounds};
+use crate::ops::{
+    AspectPolicy, Binary, Bounds, Coordinates, Op, Operands, Resize, Unary, Window, axis_index, pad_amounts,
+    slice_bounds,
+};
 use crate::rewrite::{Recipe, Skip};
 use crate::tensor::{Dim, Fact, Tensor};
 
@@ -40,6 +44,7 @@ impl Recipe for RemoveNoops {
 
 fn passes_through(graph: &Graph, node: NodeId, first: ValueId, result: ValueId) -> Result<bool, Skip> {
     let (inputs, fact) = (|| graph.operands(node), graph[first].fact());
+    let keeps_shape = || have_same_shape(fact, graph[result].fact());
     Ok(match &graph[node].op {
         Op::Identity => true,
         op
@@ -50,9 +55,11 @@ fn passes_through(graph: &Graph, node: NodeId, first: ValueId, result: ValueId) 
         Op::Dropout => {
             return Skip::unless(drops_nothing(&inputs()), "it may be in training mode").map(|()| true);
         }
-        op if op.is_reshape() || matches!(op, Op::Expand | Op::Tile) => {
-            have_same_shape(fact, graph[result].fact())
-        }
+        op if op.is_reshape() => keeps_shape(),
+        Op::Expand | Op::Tile | Op::GlobalAveragePool | Op::GlobalMaxPool => keeps_shape(),
+        Op::Reduce(_) => keeps_shape() && reduces_ones(graph, node),
+        Op::Gather { axis } => keeps_shape() && counts_up(&inputs(), *axis),
+        Op::Resize(resize) => keeps_shape() && samples_in_place(resize, &inputs()),
         Op::Transpose { perm } if perm.is_empty() => fact.rank().is_some_and(|rank| rank <= 1),
         Op::Transpose { perm } => perm.is_sorted(),
         Op::Slice => {
@@ -75,6 +82,21 @@ fn takes_all(bounds: &Bounds, fact: &Fact) -> bool {
     let size = fact.shape().and_then(|shape| shape.get(bounds.axis)).and_then(Dim::fixed);
     bounds.takes_all()
         || size.is_some_and(|size| bounds.step > 0 && bounds.span(size).range() == Some(0..size))
+}
+
+/// Whether the indices of a Gather are 0, 1, 2 and so on.
+fn counts_up(inputs: &Operands, axis: i64) -> bool {
+    let size = inputs.shape(0).ok().and_then(|shape| shape[axis_index(axis, shape.len()).ok()?].fixed());
+    size.zip(inputs.ints(1).ok()).is_some_and(|(size, indices)| indices.into_iter().eq(0..size as i64))
+}
+
+/// Whether a Resize that keeps the shape reads each element at its own place. A scale of 1.01 may keep it too.
+fn samples_in_place(resize: &Resize, inputs: &Operands) -> bool {
+    let has_no_other_scale =
+        inputs.get(2).is_none() || inputs.floats(2).is_ok_and(|all| all.iter().all(|&it| it == 1.0));
+    has_no_other_scale
+        && resize.aspect == AspectPolicy::Stretch
+        && !matches!(resize.coordinates, Coordinates::TfHalfPixelForNn | Coordinates::TfCropAndResize)
 }
 
 fn is_pointwise(window: &Window) -> bool {
@@ -136,9 +158,18 @@ mod tests {
         Op::MaxPool(Pool::new(Window::default().with_kernel([1, 1]).with_strides([stride, 1])))
     }
 
+    fn resized(net: &mut Net, x: ValueId, scale: f32) -> ValueId {
+        let scales = net.constant(Tensor::vector([1.0, 1.0, scale, 1.0]));
+        let linear = Resize { mode: Interpolation::Linear, ..Resize::default() };
+        net.add_node(linear.into(), &[Some(x), None, Some(scales)], 1).unwrap()[0]
+    }
+
     #[test]
     fn removes_each_kind() {
-        let kinds: [fn(&mut Net, ValueId) -> ValueId; 14] = [
+        let kinds: [fn(&mut Net, ValueId) -> ValueId; 17] = [
+            |net, x| resized(net, x, 1.0),
+            |net, x| net.with_ints(Op::Gather { axis: 1 }, x, &[&[0, 1]]),
+            |net, x| net.op(Reduce { noop_with_empty_axes: true, ..Reduce::new(Reduction::Sum) }, &[x]),
             |net, x| net.op(Op::Identity, &[x]),
             |net, x| net.op(Op::Dropout, &[x]),
             |net, x| net.op(Op::Cast { to: DType::F32 }, &[x]),
@@ -161,7 +192,9 @@ mod tests {
 
     #[test]
     fn leaves_what_only_keeps_the_shape_or_the_values() {
-        let kinds: [fn(&mut Net, ValueId) -> ValueId; 7] = [
+        let kinds: [fn(&mut Net, ValueId) -> ValueId; 9] = [
+            |net, x| resized(net, x, 1.2),
+            |net, x| net.with_ints(Op::Gather { axis: 1 }, x, &[&[1, 0]]),
             |net, x| net.op(pool(2), &[x]),
             |net, x| net.transpose(x, &[0, 1, 3, 2]),
             |net, x| net.with_ints(Op::Slice, x, &[&[-1], &[i64::MIN], &[2], &[-1]]),

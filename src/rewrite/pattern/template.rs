@@ -131,6 +131,10 @@ impl Part {
                     Some(patch.constant(numbers.to_tensor(constant_type(&op, port, numbers, like))?));
             }
         }
+        let first = inputs.first().copied().flatten().map(|input| patch.fact(input).dtype());
+        if let Some(dtype) = first.filter(|&dtype| !op.takes(dtype, graph.opset())) {
+            return Err(Skip::declined(format!("opset {} has no {} for {dtype}", graph.opset(), op.name())));
+        }
         Ok(patch.add_declared(Node::new(op, inputs), std::slice::from_ref(declared))?.pop())
     }
 }
