@@ -5,15 +5,11 @@
 /* All panels pass over this many pixels, whose inputs stay in the cache meanwhile. */
 #define CONV_BLOCK (16 * TILE)
 
-static int is_pointwise(const struct window_axis *axis) {
-    return axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->input == axis->output;
-}
-
 /* Adds the windows of `count` pixels from `next` on to the tile, and moves `next` past them. */
 static void add_windows(struct tile *tile, size_t count, const struct window *w, struct position *next,
                         const float *input, const float *zeros, const float *panel, size_t width) {
     struct { ptrdiff_t offset; int32_t z, y, x; } corners[TILE];
-    int is_unbroken = has_dense_rows(w);
+    bool is_unbroken = has_dense_rows(w);
     for (size_t r = 0; r < count; r++, next_position(w, next)) {
         int32_t z = corners[r].z = tap_source(&w->depth, next->z, 0);
         int32_t y = corners[r].y = tap_source(&w->height, next->y, 0);
@@ -30,10 +26,10 @@ static void add_windows(struct tile *tile, size_t count, const struct window *w,
             for (int32_t tx = 0; tx < w->width.kernel; tx += run, panel += depth * width) {
                 int32_t z = tz * w->depth.dilation, y = ty * w->height.dilation, x = tx * w->width.dilation;
                 ptrdiff_t offset = row_offset(w, 0, z, y) + (ptrdiff_t)x * w->in_pitch;
-                int reads_input = 0;
+                bool reads_input = false;
                 for (size_t r = 0; r < count; r++) {
-                    int inside = is_inside(&w->depth, corners[r].z + z) & is_inside(&w->height, corners[r].y + y) &
-                                 is_inside(&w->width, corners[r].x + x);
+                    bool inside = is_inside(&w->depth, corners[r].z + z) && is_inside(&w->height, corners[r].y + y) &&
+                                  is_inside(&w->width, corners[r].x + x);
                     tile->rows[r] = inside ? input + (corners[r].offset + offset) : zeros;
                     reads_input |= inside;
                 }
@@ -49,7 +45,7 @@ static void conv_panel(const struct filter *layer, const struct filter_data *dat
     const struct window *w = &layer->window;
     const float *input = data->input + group * w->group_inputs;
     const float *panel = data->weights + channel * window_taps(w) * w->group_inputs;
-    int has_no_window = is_pointwise(&w->depth) && is_pointwise(&w->height) && is_pointwise(&w->width);
+    const bool has_no_window = is_pointwise(w);
     for (size_t pixel = first; pixel < end; pixel += TILE) {
         size_t count = least(TILE, end - pixel);
         struct tile tile;

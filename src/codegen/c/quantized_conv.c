@@ -1,107 +1,96 @@
-/* 8-bit convolution, with groups, and products by a constant matrix. Weights are [output channel][tap][input
- * channel]. A window is widened to 16 bits, a chunk at a time, and many filters then share that work. */
+/* 8-bit convolution, with groups, and products by a constant matrix. The windows of a few pixels are widened, a
+ * chunk at a time, and a block of filters then shares that work. */
 #include "quantized_filter.h"
+#include "quantized_tile.h"
 
-#if defined(__ARM_FEATURE_SIMD32) && !HAS_VECTORS && (defined(__clang__) || __GNUC__ >= 10)
-#include <arm_acle.h>
-#define HAS_DUAL_MULTIPLY 1
-#else
-#define HAS_DUAL_MULTIPLY 0
-#endif
+/* The output pixels of a tile. */
+struct tile_pixels {
+    size_t first, count;
+    struct position positions[PIXELS];
+};
 
-/* A chunk of inputs and a block of sums are on the stack. */
-#define CHUNK (HAS_VECTORS ? 512 : 128)
-#define BLOCK (HAS_VECTORS ? 256 : 64)
+static inline void widen(widened *restrict to, const uint8_t *from, size_t count, struct decoder decoder) {
+    for (size_t k = 0; k < count; k++) to[k] = decode(decoder, from[k]);
+}
 
-/* The inner loop takes this many filters and inputs at once. Inputs past the window are zero, and the weights
- * end in enough padding to be read that far. */
-#define FILTERS 4
-#define STRIDE (HAS_VECTORS ? 16 : 4)
+/* Widens the inputs `first..end` of the window at `p`, which are in the order [tap][channel]. Padding gives zero. */
+SEPARATE void widen_window(widened *restrict chunk, size_t first, size_t end, const struct quantized_filter *layer,
+                           const uint8_t *input, const struct position *p) {
+    const struct window *w = &layer->window;
+    struct patch patch = patch_at(w, p);
+    size_t run = w->group_inputs;
+    if (has_dense_rows(w) && patch.width > 1) {
+        run *= patch.width;
+        patch.width = 1;
+    }
+    memset(chunk, 0, (end - first) * sizeof *chunk);
+    FOR_EACH_TAP(&patch) {
+        const size_t tap = PATCH_TAP(&patch) * w->group_inputs;
+        const size_t from = tap > first ? tap : first, to = least(tap + run, end);
+        if (from >= to) continue;
+        widen(chunk + (from - first), input + PATCH_OFFSET(&patch) + (from - tap), to - from, layer->input);
+    }
+}
 
-/* Adds the dot products of `length` inputs with `count` filters, `pitch` apart. */
-INLINED void add_dots(int count, int32_t *restrict totals, const int16_t *inputs, const int8_t *weights, size_t pitch,
-                      size_t length) {
-    int32_t sums[FILTERS] = {0};
-#if HAS_DUAL_MULTIPLY
-    /* Cortex-M4 and up multiply two halfwords at a time: the even weights of four, and then the odd ones. */
-    for (const int16_t *end = inputs + length; inputs != end; inputs += 4, weights += 4) {
-        int32_t even, odd, word;
-        memcpy(&even, inputs, 4);
-        memcpy(&odd, inputs + 2, 4);
-        UNROLLED for (int f = 0; f < count; f++) {
-            memcpy(&word, weights + f * pitch, 4);
-            sums[f] = __smlad(odd, __sxtb16(word >> 8), __smlad(even, __sxtb16(word), sums[f]));
+/* Fills the tile with each pixel's inputs from `first` on. */
+static void widen_chunk(struct quantized_tile *tile, const struct tile_pixels *pixels, size_t first,
+                        const struct quantized_filter *layer, const uint8_t *input) {
+    const bool has_no_window = is_pointwise(&layer->window);
+    for (size_t p = 0; p < pixels->count; p++) {
+        if (has_no_window) {
+            const uint8_t *values = input + (pixels->first + p) * layer->window.in_pitch;
+            widen(tile->inputs[p], values + first, tile->length, layer->input);
+        } else {
+            widen_window(tile->inputs[p], first, first + tile->length, layer, input, &pixels->positions[p]);
         }
     }
-#else
-    for (size_t k = 0; k < length / STRIDE * STRIDE; k++) {
-        UNROLLED for (int f = 0; f < count; f++) sums[f] += inputs[k] * (int16_t)weights[f * pitch + k];
-    }
-#endif
-    UNROLLED for (int f = 0; f < count; f++) totals[f] += sums[f];
 }
 
-SEPARATE void add_block(int32_t *restrict sums, size_t count, const int16_t *inputs, const int8_t *weights,
-                        size_t pitch, size_t length) {
-    size_t f = 0;
-    for (; f + FILTERS <= count; f += FILTERS) add_dots(FILTERS, sums + f, inputs, weights + f * pitch, pitch, length);
-    for (; f < count; f++) add_dots(1, sums + f, inputs, weights + f * pitch, pitch, length);
-}
-
-/* Widens the inputs from `first` on of a window, of which each tap has `channels`, in runs of `run`. */
-static void widen(int16_t *restrict chunk, size_t first, size_t length, const struct patch *patch,
-                  const uint8_t *input, struct decoder decoder, size_t channels, size_t run) {
-    memset(chunk, 0, length * sizeof *chunk);
-    FOR_EACH_TAP(patch) {
-        const uint8_t *values = input + PATCH_OFFSET(patch);
-        const size_t start = PATCH_TAP(patch) * channels, end = least(start + run, first + length);
-        for (size_t k = start > first ? start : first; k < end; k++) chunk[k - first] = decode(decoder, values[k - start]);
-    }
-    for (size_t k = 0; HAS_DUAL_MULTIPLY && k < length; k += 4) {
-        const int16_t second = chunk[k + 1];
-        chunk[k + 1] = chunk[k + 2];
-        chunk[k + 2] = second;
+static void add_offsets(struct quantized_tile *tile, size_t pixels, const uint32_t *offsets, size_t filters) {
+    for (size_t p = 0; p < pixels; p++) {
+        uint32_t total = 0;
+        for (size_t k = 0; k < tile->length; k++) total += (uint32_t)tile->inputs[p][k];
+        for (size_t f = 0; f < filters; f++) tile->sums[p][f] += total * offsets[f];
     }
 }
 
-/* Computes `count` channels of one pixel, from `channel` on, all in the group whose inputs are at `input`. */
+/* Computes a block of one group's filters, from its `filter`th on. */
 static void quantized_block(const struct quantized_filter *layer, const struct quantized_data *data,
-                            const struct patch *patch, size_t run, const uint8_t *input, size_t channel, size_t count,
-                            uint8_t *restrict output) {
-    const size_t channels = layer->window.group_inputs, depth = window_taps(&layer->window) * channels;
-    const struct encoder encoder = layer->output;
-    _Alignas(4) int16_t chunk[CHUNK];
-    int32_t sums[BLOCK], input_sum = 0;
-    memset(sums, 0, count * sizeof *sums);
+                            struct quantized_tile *tile, const struct tile_pixels *pixels, size_t group, size_t filter) {
+    const struct window *w = &layer->window;
+    const size_t channel = group * w->group_outputs + filter, filters = least(BLOCK, w->group_outputs - filter);
+    const size_t depth = window_taps(w) * w->group_inputs, quads = (depth + 3) / 4;
+    const int32_t *words = (const int32_t *)data->weights + channel * quads;
+    /* Windows that fit one chunk are still there from the block before. */
+    const bool is_widened = filter > 0 && depth <= CHUNK;
     for (size_t first = 0; first < depth; first += CHUNK) {
-        const size_t length = least(CHUNK, (depth - first + STRIDE - 1) / STRIDE * STRIDE);
-        widen(chunk, first, length, patch, input, layer->input, channels, run);
-        add_block(sums, count, chunk, data->weights + channel * depth + first, depth, length);
-        for (size_t k = 0; data->offsets && k < length; k++) input_sum += chunk[k];
+        tile->length = least(CHUNK, depth - first);
+        tile->is_first = first == 0;
+        if (!is_widened) widen_chunk(tile, pixels, first, layer, data->input + group * w->group_inputs);
+        for (size_t f = 0; f < filters; f += WORD_PANEL) {
+            const size_t width = least(WORD_PANEL, filters - f);
+            const int32_t *panel = words + f * quads + first / 4 * width;
+            (pixels->count == 1 ? add_panel_to_one : add_panel_to_all)(tile, f, panel, width);
+        }
+        if (data->offsets) add_offsets(tile, pixels->count, data->offsets + channel, filters);
     }
-    for (size_t f = 0; data->offsets && f < count; f++) sums[f] += input_sum * data->offsets[channel + f];
-    const int32_t *bias = data->bias + channel;
-    const float *multipliers = data->multipliers + channel;
-    for (size_t f = 0; f < count; f++) output[f] = requantize(encoder, sums[f], bias[f], multipliers[f]);
+    for (size_t p = 0; p < pixels->count; p++) requantize(layer, data, tile->sums[p], pixels->first + p, channel, filters);
 }
 
 static int quantized_conv(const struct quantized_filter *layer, const struct region *memory,
                           const address *operands) {
     const struct window *w = &layer->window;
     const struct quantized_data data = quantized_data(layer, memory, operands);
-    const size_t outputs = w->group_outputs;
-    struct position p = {0, 0, 0, 0};
-    for (size_t pixel = 0, pixels = out_pixels(w); pixel < pixels; pixel++, next_position(w, &p)) {
-        struct patch patch = patch_at(w, &p);
-        size_t run = w->group_inputs;
-        if (has_dense_rows(w) && patch.width > 1) {
-            run *= patch.width;
-            patch.width = 1;
-        }
+    struct quantized_tile tile = {0};
+    struct position next = {0, 0, 0, 0};
+    for (size_t first = 0, end = out_pixels(w); first < end; first += PIXELS) {
+        struct tile_pixels pixels;
+        pixels.first = first;
+        pixels.count = least(PIXELS, end - first);
+        for (size_t p = 0; p < pixels.count; p++, next_position(w, &next)) pixels.positions[p] = next;
         for (size_t group = 0; group < (size_t)w->groups; group++) {
-            for (size_t c = 0, channel = group * outputs; c < outputs; c += BLOCK, channel += BLOCK) {
-                quantized_block(layer, &data, &patch, run, data.input + group * w->group_inputs, channel,
-                                least(BLOCK, outputs - c), data.output + pixel * w->out_pitch + channel);
+            for (size_t filter = 0; filter < (size_t)w->group_outputs; filter += BLOCK) {
+                quantized_block(layer, &data, &tile, &pixels, group, filter);
             }
         }
     }

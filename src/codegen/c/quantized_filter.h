@@ -5,17 +5,18 @@
 
 struct quantized_filter {
     struct window window;
-    /* Weights are int8_t, plus an int32_t for each output channel in `offsets` if they need one to fit. */
+    /* Weights have 8 bits, plus an int32_t for each output channel in `offsets` if they need one to fit. */
     address weights, offsets, bias, multipliers;
     struct decoder input;
     struct encoder output;
 };
 
+/* Sums are unsigned, so that a huge bias wraps around. */
 struct quantized_data {
     uint8_t *output;
     const uint8_t *input;
-    const int8_t *weights;
-    const int32_t *offsets, *bias;
+    const void *weights;
+    const uint32_t *offsets, *bias;
     const float *multipliers;
 };
 
@@ -25,7 +26,15 @@ static inline struct quantized_data quantized_data(const struct quantized_filter
                                    at(memory, layer->offsets), at(memory, layer->bias), at(memory, layer->multipliers)};
 }
 
-/* The only float arithmetic of a convolution: one product for each output. A huge bias wraps around. */
-static inline uint8_t requantize(struct encoder encoder, int32_t sum, int32_t bias, float multiplier) {
-    return encode(encoder, (float)(int32_t)((uint32_t)sum + (uint32_t)bias) * multiplier);
+/* Writes `count` channels of one pixel, from `channel` on. Its one product for each is all the float arithmetic
+ * of a convolution. */
+SEPARATE void requantize(const struct quantized_filter *layer, const struct quantized_data *data,
+                         const uint32_t *restrict sums, size_t pixel, size_t channel, size_t count) {
+    const struct encoder encoder = layer->output;
+    const uint32_t *bias = data->bias + channel;
+    const float *multipliers = data->multipliers + channel;
+    uint8_t *restrict output = data->output + pixel * layer->window.out_pitch + channel;
+    INDEPENDENT for (size_t c = 0; c < count; c++) {
+        output[c] = encode(encoder, (float)(int32_t)(sums[c] + bias[c]) * multipliers[c]);
+    }
 }

@@ -57,11 +57,13 @@ static inline void *at(const struct region *region, address where) {
 #define SEPARATE static __attribute__((noinline, unused))
 #define INLINED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define THRICE _Pragma("GCC unroll 3")
 #else
 #define APART
 #define SEPARATE static inline
 #define INLINED static inline
 #define UNROLLED
+#define THRICE
 #endif
 #if defined(__GNUC__) && !defined(__clang__)
 #define INDEPENDENT _Pragma("GCC ivdep")
@@ -74,11 +76,7 @@ static inline void *at(const struct region *region, address where) {
 #define LANES UNROLLED
 #endif
 
-/* Only this function may fuse a multiplication with an addition, so that 8-bit results round alike everywhere.
- * gcc takes that from -std=c11. */
-#ifdef __clang__
-#pragma STDC FP_CONTRACT OFF
-#endif
+/* Fused where the hardware has that, which no compiler does by itself under -std=c11. */
 static inline float multiply_add(float a, float b, float c) {
 #if defined(FP_FAST_FMAF) || defined(__FP_FAST_FMAF) || defined(__FMA__) || defined(__aarch64__)
     return fmaf(a, b, c);

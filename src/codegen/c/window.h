@@ -66,6 +66,15 @@ static inline ptrdiff_t row_offset(const struct window *w, int32_t image, int32_
     return (((ptrdiff_t)image * w->depth.input + z) * w->height.input + y) * w->width.input * w->in_pitch;
 }
 
+static inline bool maps_one_to_one(const struct window_axis *axis) {
+    return axis->kernel == 1 && axis->stride == 1 && axis->pad == 0 && axis->input == axis->output;
+}
+
+/* Whether each output pixel reads just the input pixel at its own place. */
+static inline bool is_pointwise(const struct window *w) {
+    return maps_one_to_one(&w->depth) && maps_one_to_one(&w->height) && maps_one_to_one(&w->width);
+}
+
 /* Whether a row of taps reads one unbroken run of elements wherever it meets no padding. */
 static inline bool has_dense_rows(const struct window *w) {
     return w->in_pitch == w->group_inputs && w->width.dilation == 1;
@@ -108,9 +117,9 @@ INLINED struct patch as_square(struct patch patch, int32_t size) {
 }
 
 /* Runs a statement for each tap of a patch, in which PATCH_OFFSET and PATCH_TAP say where it is. */
-#define FOR_EACH_TAP(patch)                                \
-    for (int32_t z = 0; z < (patch)->depth; z++)           \
-        for (int32_t y = 0; y < (patch)->height; y++)      \
-            for (int32_t x = 0; x < (patch)->width; x++)
+#define FOR_EACH_TAP(patch)                                     \
+    for (int32_t z = 0; z < (patch)->depth; z++)                \
+        THRICE for (int32_t y = 0; y < (patch)->height; y++)    \
+            THRICE for (int32_t x = 0; x < (patch)->width; x++)
 #define PATCH_OFFSET(patch) ((patch)->offset + z * (patch)->z_step + y * (patch)->y_step + x * (patch)->x_step)
 #define PATCH_TAP(patch) ((size_t)((patch)->tap + z * (patch)->z_taps + y * (patch)->y_taps + x))

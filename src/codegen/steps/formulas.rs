@@ -134,7 +134,8 @@ impl Formula {
 
     /// The float that the 8-bit input `name` stands for; its parameters start at `first`.
     pub fn dequantized(name: &str, quantization: Quantization, first: usize) -> Self {
-        let expression = format!("(({name} - p[{first}]) * p[{}])", first + 1);
+        // A bare product could fuse with a sum after it, and then round unlike the interpreter.
+        let expression = format!("multiply_add({name} - p[{first}], p[{}], 0)", first + 1);
         Self::new("dequantize", &expression, &[quantization.zero_point as f32, quantization.scale])
     }
 

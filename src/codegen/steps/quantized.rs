@@ -10,8 +10,8 @@ use crate::lower::program::Step;
 use crate::lower::step::{Pooling, Scaling};
 use crate::tensor::Tensor;
 
-/// The largest in `c/quantized_conv.c`.
-const STRIDE: usize = 16;
+/// As in `c/quantized_tile.h`.
+const WORD_PANEL: usize = 16;
 
 /// A `struct decoder`.
 fn decoder(quantization: Quantization) -> String {
@@ -29,17 +29,16 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
     let Requantization { multipliers, zero_point, min, max } = &scaling.requantization;
     let is_symmetric = scaling.weight_zero_points.iter().all(|&zero_point| zero_point == 0);
     for share in Share::split(geometry, emitter.arrays_for(weights)) {
-        let (channels, taps) = (&share.channels, geometry.taps());
-        // Channels last is the order of both kernels; to the first, all channels are one filter.
-        let (file, filter_channels) = match is_channelwise(geometry) && is_symmetric {
-            true => ("quantized_depthwise.c", geometry.groups),
-            false => ("quantized_conv.c", geometry.group_inputs()),
+        let (g, channels) = (&share.geometry, &share.channels);
+        let form = format!("bytes {:?}", (g.groups, channels, g.group_inputs(), g.taps()));
+        let (file, pack): (_, &dyn Fn(&Tensor) -> Tensor) = match is_channelwise(g) {
+            true => ("quantized_depthwise.c", &|all| Tensor::vector(by_tap::<i8>(&share.part_of(all), g.taps()))),
+            false => ("quantized_conv.c", &|all| Tensor::vector(word_panels(&share.part_of(all), g))),
         };
-        let pack = |tensor: &Tensor| packed(&share.part_of(tensor), filter_channels, taps);
         let offsets = scaling.weight_zero_points[channels.clone()].iter().map(|zero_point| -zero_point);
         let layer = record! {
-            window: window(&share.geometry),
-            weights: emitter.prepare(weights, format!("filters {:?}", (channels, filter_channels, taps)), &pack),
+            window: window(g),
+            weights: emitter.prepare(weights, form, pack),
             offsets: emitter.constant(Tensor::vector(Vec::from_iter(offsets.filter(|_| !is_symmetric)))),
             bias: emitter.element(bias, channels.start),
             multipliers: emitter.constant(Tensor::vector(&multipliers[channels.clone()])),
@@ -51,10 +50,20 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
     }
 }
 
-/// From `[filter][channel][tap]` to `[filter][tap][channel]`, with the padding that the inner loop reads.
-fn packed(weights: &[i8], channels: usize, taps: usize) -> Tensor {
-    let filters = weights.chunks(channels * taps).flat_map(|filter| by_tap(filter, taps));
-    Tensor::vector(Vec::from_iter(filters.chain([0; STRIDE - 1])))
+/// From ONNX's order to `[group][panel][quad][filter]`, with the padding that the inner loop reads.
+fn word_panels(weights: &[i8], geometry: &Geometry) -> Vec<i32> {
+    let (taps, depth) = (geometry.taps(), geometry.taps() * geometry.group_inputs());
+    let mut words = Vec::with_capacity(weights.len() / 4 + WORD_PANEL);
+    let groups = weights.chunks(geometry.group_outputs() * depth);
+    for panel in groups.flat_map(|group| group.chunks(WORD_PANEL * depth)) {
+        let filters = Vec::from_iter(panel.chunks(depth).map(|filter| by_tap(filter, taps)));
+        for first in (0..depth).step_by(4) {
+            let quad = |filter: &Vec<i8>| [0, 2, 1, 3].map(|k| *filter.get(first + k).unwrap_or(&0) as u8);
+            words.extend(filters.iter().map(quad).map(i32::from_le_bytes));
+        }
+    }
+    words.extend([0; WORD_PANEL - 1]);
+    words
 }
 
 pub(super) fn pool(

@@ -228,8 +228,11 @@ fn eight_bit_kernels_round_as_the_interpreter_does() {
             let pool = if groups == 1 { Op::MaxPool } else { Op::AveragePool };
             results.push(net.add(pool(Pool::new(window)), &[x]));
         }
-        let weights = net.quantized_weights(&[18, 1, 3, 3], weight_zero_point);
-        results.push(net.add(padded(1).with_groups(18), &[x, weights]));
+        // The last two have more filters than a block, and the last more inputs than a chunk.
+        for (groups, shape) in [(18, [18, 1, 3, 3]), (1, [101, 18, 1, 1]), (1, [101, 18, 3, 3])] {
+            let weights = net.quantized_weights(&shape, weight_zero_point);
+            results.push(net.add(padded(shape[2] / 2).with_groups(groups), &[x, weights]));
+        }
         for result in results {
             let result = net.rounded(result, 0.017, &zero_point);
             net.output(result);
