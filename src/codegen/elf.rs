@@ -9,24 +9,7 @@ use object::{
 };
 
 use super::constants::ALIGNMENT;
-use super::units::WeightBlock;
-
-/// The form of the weights.
-///
-/// ```
-/// use aidge_rs::export::{Options, Target, Weights};
-/// let mut options = Options::default();
-/// options.weights = Weights::Elf(Target::Arm);
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Weights {
-    /// Arrays in the sources, for any compiler.
-    #[default]
-    C,
-    /// A ready object, for a linker of ELF files.
-    Elf(Target),
-}
+use super::weights::WeightBlock;
 
 /// A little-endian machine for [`Weights::Elf`]. It parses from the name of an architecture, or from a triple.
 ///

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::assembly::{Assembly, Refusal};
-use super::runner::Function;
+use super::function::Function;
 use super::syntax::string;
 use super::{Interface, Port, Sources};
 use crate::graph::Graph;

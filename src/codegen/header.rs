@@ -37,21 +37,26 @@ impl Sources {
         for parameter in interface.parameters() {
             write_macros(out, &prefix, &parameter)?;
         }
-        writeln!(out, "\n#ifdef __cplusplus\nextern \"C\" {{\n#endif")?;
-        writeln!(
+        let (run, run_in) =
+            (interface.signature("run", None), interface.signature("run_in", Some("void *arena")));
+        write!(
             out,
-            "\n/* Runs the model in its static arena, so one call at a time. No buffers may overlap. */"
+            r#"
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* Runs the model in its static arena, so one call at a time. No buffers may overlap. */
+{run};
+
+/* Reentrant: `arena` has {prefix}_ARENA_BYTES bytes, aligned to {prefix}_ARENA_ALIGN. */
+{run_in};
+"#
         )?;
-        writeln!(out, "{};", interface.signature("run", None))?;
         if interface.has_batch() {
-            writeln!(out, "\n/* Does the same for each of `rows` rows. */")?;
+            writeln!(out, "\n/* As {name}_run, for each of `rows` rows. */")?;
             writeln!(out, "{};", interface.signature("run_batch", Some("size_t rows")))?;
         }
-        writeln!(
-            out,
-            "\n/* Reentrant: `arena` has {prefix}_ARENA_BYTES bytes, aligned to {prefix}_ARENA_ALIGN. */"
-        )?;
-        writeln!(out, "{};", interface.signature("run_in", Some("void *arena")))?;
         self.declare_ensemble(out)?;
         writeln!(out, "\n#ifdef __cplusplus\n}}\n#endif\n\n#endif")
     }

@@ -10,6 +10,7 @@ mod elf;
 mod ensemble;
 mod files;
 mod folder;
+mod function;
 mod header;
 mod interface;
 mod library;
@@ -19,15 +20,17 @@ mod self_test;
 mod steps;
 mod syntax;
 mod units;
+mod weights;
 
 pub(crate) use assembly::Refusal;
 use assembly::{Assembly, Routine};
-pub use elf::{Target, UnknownTarget, Weights};
+pub use elf::{Target, UnknownTarget};
 use ensemble::Ensemble;
+use function::Function;
 pub(crate) use interface::Interface;
 pub use interface::{Port, Quantization};
-use runner::Function;
 pub(crate) use self_test::SelfTest;
+pub use weights::Weights;
 
 use crate::graph::Graph;
 use crate::lower::program::Program;

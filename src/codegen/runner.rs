@@ -1,27 +1,11 @@
-//! The table of steps, the loop over it, and the functions that users call.
+//! The tables of steps, and the loop that runs them.
 
 use std::io::{self, Write};
 
 use super::Sources;
-use super::assembly::{KernelTable, Routine};
-use super::interface::{Interface, Parameter};
-
-/// The routines behind the functions for one result.
-pub(super) struct Function {
-    pub single: Routine,
-    /// For batches, a routine that takes this many rows.
-    pub block: Option<(usize, Routine)>,
-}
-
-impl Function {
-    pub fn new(single: Routine) -> Self {
-        Self { single, block: None }
-    }
-
-    pub fn routines(&self) -> impl Iterator<Item = &Routine> {
-        self.block.iter().map(|(_, block)| block).chain([&self.single])
-    }
-}
+use super::assembly::{KernelTable, Routine, Row};
+use super::interface::Interface;
+use super::syntax::record;
 
 impl Sources {
     /// The function through which the loop calls a kernel, in whichever unit it is.
@@ -48,120 +32,77 @@ static _Alignas({prefix}_ARENA_ALIGN) unsigned char {name}_arena[{prefix}_ARENA_
         self.define_ensemble(out)
     }
 
-    /// Writes `NAME_verb`, `NAME_verb_in` and, if the model has a batch, `NAME_verb_batch`.
-    pub(super) fn write_function(
-        &self,
-        out: &mut dyn Write,
-        verb: &str,
-        interface: &Interface,
-        function: &Function,
-    ) -> io::Result<()> {
-        let (name, arguments) = (&interface.name, interface.arguments());
-        self.write_routine(out, &format!("{verb}_steps"), interface, &function.single)?;
-        write!(
-            out,
-            "
-{} {{
-    return {verb}_steps(arena, {arguments});
-}}
-
-{} {{
-    return {name}_{verb}_in({name}_arena, {arguments});
-}}
-",
-            interface.signature(&format!("{verb}_in"), Some("void *arena")),
-            interface.signature(verb, None)
-        )?;
-        if interface.has_batch() { self.write_batch(out, verb, interface, function) } else { Ok(()) }
-    }
-
     fn write_loop(&self, out: &mut dyn Write) -> io::Result<()> {
         let (name, kernels) = (&self.interface.name, &self.tables.assembly.kernels);
-        writeln!(out, "\nenum {{")?;
-        for table in kernels {
-            writeln!(out, "    {},", constant_of(table))?;
-        }
-        writeln!(out, "    END\n}};\n")?;
-        writeln!(out, "static int run_table(const uint32_t *step, const struct region *memory) {{")?;
-        writeln!(out, "    int status = 0;\n    (void)memory;\n    while (status == 0) {{")?;
-        writeln!(out, "        switch (*step >> LAYER_BITS) {{")?;
-        for table in kernels {
-            writeln!(out, "        case {}:", constant_of(table))?;
-            writeln!(
-                out,
-                "            status = {name}_step_{}(LAYER(*step), memory, step + 1);",
-                table.kernel.name
-            )?;
-            writeln!(out, "            step += {};\n            break;", 1 + table.operands)?;
-        }
-        writeln!(out, "        default:\n            return 0;\n        }}\n    }}\n    return status;\n}}")
+        let constants =
+            String::from_iter(kernels.iter().map(|table| format!("    {},\n", constant_of(table))));
+        let cases = String::from_iter(kernels.iter().map(|table| {
+            let (constant, kernel, words) = (constant_of(table), &table.kernel.name, 1 + table.operands);
+            format!(
+                "
+        case {constant}:
+            status = {name}_step_{kernel}(LAYER(*step), memory, step + 1);
+            step += {words};
+            break;"
+            )
+        }));
+        writeln!(
+            out,
+            "
+enum {{
+{constants}    END
+}};
+
+static int run_table(const uint32_t *step, const struct region *memory) {{
+    int status = 0;
+    (void)memory;
+    while (status == 0) {{
+        switch (*step >> LAYER_BITS) {{{cases}
+        default:
+            return 0;
+        }}
+    }}
+    return status;
+}}"
+        )
     }
 
-    /// Writes `routine` as a static function that takes the arena, the inputs and the outputs.
-    fn write_routine(
+    /// Writes `routine` as a table, and a static function that takes the arena, the inputs and the outputs.
+    pub(super) fn write_routine(
         &self,
         out: &mut dyn Write,
         function: &str,
         interface: &Interface,
         routine: &Routine,
     ) -> io::Result<()> {
-        writeln!(
-            out,
-            "\n/* Each row is a kernel, one of its layers, and the addresses of its output and inputs. */"
-        )?;
+        writeln!(out, "\n/* Each row is a kernel, one of its layers, and the addresses of its operands. */")?;
         writeln!(out, "static const uint32_t {function}_table[] = {{")?;
-        for row in &routine.rows {
-            write!(
-                out,
-                "    STEP({}, {}),",
-                constant_of(&self.tables.assembly.kernels[row.kernel]),
-                row.layer
-            )?;
-            row.operands.iter().try_for_each(|operand| write!(out, " {operand},"))?;
+        for Row { kernel, layer, operands } in &routine.rows {
+            write!(out, "    STEP({}, {layer}),", constant_of(&self.tables.assembly.kernels[*kernel]))?;
+            operands.iter().try_for_each(|operand| write!(out, " {operand},"))?;
             writeln!(out)?;
         }
-        writeln!(out, "    STEP(END, 0),\n}};\n")?;
-        let parameters = interface.parameters().map(|parameter| format!(", const void *{}", parameter.name));
-        writeln!(out, "static int {function}(void *arena{}) {{", parameters.collect::<String>())?;
+        let names = Vec::from_iter(interface.parameters().map(|parameter| parameter.name));
+        let parameters = String::from_iter(names.iter().map(|name| format!(", const void *{name}")));
+        let buffers =
+            routine.buffers.iter().zip(names).map(|((start, bytes), name)| record![start, bytes, name]);
+        let weights = self
+            .weight_blocks()
+            .into_iter()
+            .map(|block| record![block.arrays[0].address, block.bytes(), format!("&{}", block.symbol)]);
+        let regions = [record![0, routine.arena_bytes, "arena"]].into_iter().chain(buffers).chain(weights);
+        let regions = String::from_iter(regions.map(|region| format!("        {region},\n")));
         writeln!(
             out,
-            "    const struct region memory[] = {{\n        {{0, {}, arena}},",
-            routine.arena_bytes
-        )?;
-        for (parameter, (start, bytes)) in interface.parameters().zip(&routine.buffers) {
-            writeln!(out, "        {{{start}, {bytes}, {}}},", parameter.name)?;
-        }
-        for block in self.weight_blocks() {
-            writeln!(out, "        {{{}, {}, &{}}},", block.arrays[0].address, block.bytes(), block.symbol)?;
-        }
-        writeln!(out, "    }};\n    return run_table({function}_table, memory);\n}}")
-    }
+            "    STEP(END, 0),
+}};
 
-    fn write_batch(
-        &self,
-        out: &mut dyn Write,
-        verb: &str,
-        interface: &Interface,
-        function: &Function,
-    ) -> io::Result<()> {
-        let of_row = |Parameter { name, port, .. }| match port.has_rows {
-            true => format!("{name} + row * {}", port.len()),
-            false => name,
-        };
-        let (name, arguments) =
-            (&interface.name, Vec::from_iter(interface.parameters().map(of_row)).join(", "));
-        let mut loops = vec![(1, "steps")];
-        if let Some((rows, block)) = &function.block {
-            self.write_routine(out, &format!("{verb}_block"), interface, block)?;
-            loops.insert(0, (*rows, "block"));
-        }
-        writeln!(out, "\n{} {{", interface.signature(&format!("{verb}_batch"), Some("size_t rows")))?;
-        writeln!(out, "    int status = 0;\n    size_t row = 0;")?;
-        for (count, routine) in loops {
-            writeln!(out, "    for (; rows - row >= {count} && status == 0; row += {count}) {{")?;
-            writeln!(out, "        status = {verb}_{routine}({name}_arena, {arguments});\n    }}")?;
-        }
-        writeln!(out, "    return status;\n}}")
+static int {function}(void *arena{parameters}) {{
+    const struct region memory[] = {{
+{regions}    }};
+    return run_table({function}_table, memory);
+}}"
+        )
     }
 }
 

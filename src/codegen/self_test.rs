@@ -78,8 +78,9 @@ fn write_output(out: &mut dyn Write, parameter: &Parameter, expected: &Tensor) -
         return Ok(String::new());
     }
     // A step that shares a factor with a size would skip whole channels or columns.
-    let is_coprime =
-        |step: &usize| (2..=*step).all(|factor| step % factor != 0 || expected.len() % factor != 0);
+    let is_coprime = |step: &usize| {
+        (2..=*step).all(|factor| !(step.is_multiple_of(factor) && expected.len().is_multiple_of(factor)))
+    };
     let step = (expected.len().div_ceil(MOST_COMPARED)..).find(is_coprime).unwrap_or(1);
     let elements = expected.bytes().chunks(expected.dtype().bytes_for(1)).step_by(step);
     let sample =

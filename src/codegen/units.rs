@@ -4,21 +4,9 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::assembly::KernelTable;
-use super::constants::{ALIGNMENT, Array};
-use super::syntax::{c_type, comment, write_elements, write_record};
+use super::syntax::{comment, write_record};
+use super::weights::WeightBlock;
 use super::{Sources, Weights, library};
-
-/// Neighbouring arrays under one symbol.
-pub(super) struct WeightBlock<'a> {
-    pub symbol: String,
-    pub arrays: &'a [Array],
-}
-
-impl WeightBlock<'_> {
-    pub fn bytes(&self) -> usize {
-        self.arrays[self.arrays.len() - 1].end() - self.arrays[0].address.0
-    }
-}
 
 /// The first unit also has the steps.
 #[derive(Default)]
@@ -28,19 +16,6 @@ pub(super) struct Unit<'a> {
 }
 
 impl Sources {
-    pub(super) fn weight_blocks(&self) -> Vec<WeightBlock<'_>> {
-        let runs = self.tables.assembly.constants.runs(if self.weights == Weights::C {
-            self.tables.assembly.units
-        } else {
-            1
-        });
-        let symbol = |number| format!("{}_weights_{number}", self.interface.name);
-        runs.into_iter()
-            .enumerate()
-            .map(|(number, arrays)| WeightBlock { symbol: symbol(number), arrays })
-            .collect()
-    }
-
     /// Each gets a block of weights, and the longest kernel left goes to the one with the least code.
     pub(super) fn split(&self) -> Vec<Unit<'_>> {
         let blocks = if self.weights == Weights::C { self.weight_blocks() } else { Vec::new() };
@@ -83,7 +58,7 @@ impl Sources {
         if is_first {
             self.write_runner(out)?;
         }
-        unit.weights.iter().try_for_each(|block| self.write_weights(out, block))
+        unit.weights.iter().try_for_each(|block| block.write(out, &self.interface.macro_prefix()))
     }
 
     fn write_kernel(&self, out: &mut dyn Write, table: &KernelTable) -> io::Result<()> {
@@ -99,27 +74,5 @@ impl Sources {
         }
         writeln!(out, "}};\n\nAPART {} {{", self.entry_signature(table))?;
         writeln!(out, "    return {name}(&{name}_layers[layer], memory, operands);\n}}")
-    }
-
-    fn write_weights(&self, out: &mut dyn Write, block: &WeightBlock) -> io::Result<()> {
-        let (symbol, prefix) = (&block.symbol, self.interface.macro_prefix());
-        writeln!(out, "\nstruct {symbol} {{")?;
-        for Array { address, tensor, reader } in block.arrays {
-            let (element, len) = (c_type(tensor.dtype()).unwrap_or_default(), tensor.len());
-            writeln!(
-                out,
-                "    _Alignas({ALIGNMENT}) {element} at_{address}[{len}]; /* {} */",
-                comment(reader)
-            )?;
-        }
-        writeln!(out, "}};\n\n#ifdef {prefix}_WEIGHTS_SECTION")?;
-        writeln!(out, "__attribute__((section({prefix}_WEIGHTS_SECTION)))\n#endif")?;
-        writeln!(out, "const struct {symbol} {symbol} = {{")?;
-        for array in block.arrays {
-            writeln!(out, "  .at_{} = {{", array.address)?;
-            write_elements(out, &array.tensor)?;
-            writeln!(out, "  }},")?;
-        }
-        writeln!(out, "}};")
     }
 }

@@ -3,12 +3,30 @@
 use std::collections::HashMap;
 
 use super::{ExportError, Quantization};
-use crate::graph::{Graph, Node, NodeId, ValueId};
+use crate::graph::{Graph, GraphError, Node, NodeId, ValueId};
 use crate::ops::Op;
 use crate::tensor::{DType, Fact};
 
 /// An 8-bit type, and what its elements stand for.
 type Coding = (DType, Quantization);
+
+/// An input or an output, and the QuantizeLinear or DequantizeLinear nodes that alone connect it to the rest.
+struct Edge {
+    port: ValueId,
+    nodes: Vec<NodeId>,
+    coding: Coding,
+}
+
+impl Edge {
+    fn new(graph: &Graph, port: ValueId, nodes: Vec<NodeId>) -> Option<Self> {
+        let first = coding(graph, *nodes.first()?)?;
+        nodes.iter().all(|&node| coding(graph, node) == Some(first)).then_some(Self {
+            port,
+            nodes,
+            coding: first,
+        })
+    }
+}
 
 /// Returns the quantisation of each 8-bit input and output, by name. With `drop_outer`, those that
 /// are only quantised or dequantised at the model's edge become 8-bit first.
@@ -16,34 +34,28 @@ pub(super) fn convert(
     graph: &mut Graph,
     drop_outer: bool,
 ) -> Result<HashMap<String, Quantization>, ExportError> {
-    let (mut found, mut dropped, mut retyped) = (HashMap::new(), Vec::new(), HashMap::new());
-    let inputs = graph.inputs().iter().map(|&input| (input, first_readers(graph, input), true));
-    let outputs = graph.outputs().iter().map(|&output| (output, last_writer(graph, output), false));
-    for (value, nodes, is_input) in inputs.chain(outputs) {
-        let codings: Option<Vec<_>> = nodes.iter().map(|&node| coding(graph, node)).collect();
-        let Some([first, others @ ..]) = codings.as_deref() else { continue };
-        let is_8_bit = graph[value].fact().dtype().is_8_bit();
-        if others.iter().any(|other| other != first) || !(is_8_bit || drop_outer) {
-            continue;
-        }
-        found.insert(graph[value].name().to_owned(), first.1);
-        if !is_8_bit {
-            dropped.extend(nodes);
-            retyped.extend(is_input.then_some((value, first.0)));
-        }
-    }
-    let has_8_bit_port =
-        graph.inputs().iter().chain(graph.outputs()).any(|end| graph[end].fact().dtype().is_8_bit());
-    if !dropped.is_empty() {
-        *graph = graph.with_other_inputs(&dropped, |copy, input| {
-            let (name, fact) = (graph[input].name(), graph[input].fact());
-            let dtype = retyped.get(&input).copied().unwrap_or(fact.dtype());
-            copy.add_input(name, Fact::of(dtype, fact.shape.clone()))
-        })?;
-    } else if drop_outer && !has_8_bit_port {
+    let is_8_bit = |port: ValueId| graph[port].fact().dtype().is_8_bit();
+    let inputs = graph.inputs().iter().filter_map(|&port| Edge::new(graph, port, first_readers(graph, port)));
+    let outputs = graph.outputs().iter().filter_map(|&port| Edge::new(graph, port, last_writer(graph, port)));
+    let mut edges = Vec::from_iter(inputs.chain(outputs).filter(|edge| drop_outer || is_8_bit(edge.port)));
+    let found = edges.iter().map(|edge| (graph[edge.port].name().to_owned(), edge.coding.1)).collect();
+
+    edges.retain(|edge| !is_8_bit(edge.port));
+    if !edges.is_empty() {
+        *graph = without(graph, &edges)?;
+    } else if drop_outer && !graph.inputs().iter().chain(graph.outputs()).copied().any(is_8_bit) {
         return Err(ExportError::NotQuantized);
     }
     Ok(found)
+}
+
+fn without(graph: &Graph, edges: &[Edge]) -> Result<Graph, GraphError> {
+    let nodes = Vec::from_iter(edges.iter().flat_map(|edge| &edge.nodes).copied());
+    graph.with_other_inputs(&nodes, |copy, input| {
+        let (name, fact) = (graph[input].name(), graph[input].fact());
+        let dtype = edges.iter().find(|edge| edge.port == input).map_or(fact.dtype(), |edge| edge.coding.0);
+        copy.add_input(name, Fact::of(dtype, fact.shape.clone()))
+    })
 }
 
 /// Whether the node does the same to elements of any type.

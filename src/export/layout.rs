@@ -6,8 +6,8 @@ use crate::graph::{Build, Graph, GraphError, ValueId};
 use crate::ops::Op;
 use crate::tensor::Fact;
 
-/// The names of the inputs of four axes that reach a window with their axes as they are. A model from TensorFlow takes its
-/// channels last already, and transposes them first.
+/// The names of the inputs of four axes that reach a window with their axes as they are. A model from TensorFlow
+/// takes its channels last already, and transposes them first.
 pub(super) fn images(graph: &Graph) -> Vec<String> {
     let is_image = |&input: &ValueId| {
         let (mut open, mut seen) = (vec![input], HashSet::new());

@@ -9,7 +9,8 @@ use crate::lower::step::{Conversion, Kind};
 use crate::tensor::Tensor;
 use crate::verify::Sampler;
 
-/// A larger input repeats this many random elements. It is prime, so that no two rows are alike.
+/// A larger input repeats this many random bytes or wider elements. Both are prime, so that no two rows are alike.
+const LONGEST_BYTE_PATTERN: usize = 1_048_573;
 const LONGEST_PATTERN: usize = 262_139;
 
 /// Up to this arena, the self-test's results come from the model before tiling, which tests the tiling too.
@@ -52,7 +53,10 @@ pub(super) fn self_test(
     fitted: Option<&Lowered>,
     interface: &Interface,
 ) -> Result<SelfTest, ExportError> {
-    let pattern = |input: &Tensor| cycled(input, 0, vec![input.len().min(LONGEST_PATTERN)]);
+    let pattern = |input: &Tensor| {
+        let longest = if input.dtype().is_8_bit() { LONGEST_BYTE_PATTERN } else { LONGEST_PATTERN };
+        cycled(input, 0, vec![input.len().min(longest)])
+    };
     let patterns = Vec::from_iter(random_inputs(&whole.graph).iter().map(pattern));
     let inputs =
         patterns.iter().zip(&interface.inputs).map(|(pattern, port)| cycled(pattern, 0, port.shape.clone()));

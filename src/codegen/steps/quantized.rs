@@ -32,7 +32,9 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
         let (g, channels) = (&share.geometry, &share.channels);
         let form = format!("bytes {:?}", (g.groups, channels, g.group_inputs(), g.taps()));
         let (file, pack): (_, &dyn Fn(&Tensor) -> Tensor) = match is_channelwise(g) {
-            true => ("quantized_depthwise.c", &|all| Tensor::vector(by_tap::<i8>(&share.part_of(all), g.taps()))),
+            true => {
+                ("quantized_depthwise.c", &|all| Tensor::vector(by_tap::<i8>(&share.part_of(all), g.taps())))
+            }
             false => ("quantized_conv.c", &|all| Tensor::vector(word_panels(&share.part_of(all), g))),
         };
         let offsets = scaling.weight_zero_points[channels.clone()].iter().map(|zero_point| -zero_point);

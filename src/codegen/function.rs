@@ -1,0 +1,91 @@
+//! The functions that users call.
+
+use std::io::{self, Write};
+
+use super::Sources;
+use super::assembly::Routine;
+use super::interface::{Interface, Parameter};
+
+/// The routines behind the functions for one result.
+pub(super) struct Function {
+    pub single: Routine,
+    /// For batches, a routine that takes this many rows.
+    pub block: Option<(usize, Routine)>,
+}
+
+impl Function {
+    pub fn new(single: Routine) -> Self {
+        Self { single, block: None }
+    }
+
+    pub fn routines(&self) -> impl Iterator<Item = &Routine> {
+        self.block.iter().map(|(_, block)| block).chain([&self.single])
+    }
+}
+
+impl Sources {
+    /// Writes `NAME_verb`, `NAME_verb_in` and, if the model has a batch, `NAME_verb_batch`.
+    pub(super) fn write_function(
+        &self,
+        out: &mut dyn Write,
+        verb: &str,
+        interface: &Interface,
+        function: &Function,
+    ) -> io::Result<()> {
+        let (name, arguments) = (&interface.name, interface.arguments());
+        self.write_routine(out, &format!("{verb}_steps"), interface, &function.single)?;
+        write!(
+            out,
+            "
+{} {{
+    return {verb}_steps(arena, {arguments});
+}}
+
+{} {{
+    return {name}_{verb}_in({name}_arena, {arguments});
+}}
+",
+            interface.signature(&format!("{verb}_in"), Some("void *arena")),
+            interface.signature(verb, None)
+        )?;
+        if interface.has_batch() { self.write_batch(out, verb, interface, function) } else { Ok(()) }
+    }
+
+    fn write_batch(
+        &self,
+        out: &mut dyn Write,
+        verb: &str,
+        interface: &Interface,
+        function: &Function,
+    ) -> io::Result<()> {
+        let of_row = |Parameter { name, port, .. }| match port.has_rows {
+            true => format!("{name} + row * {}", port.len()),
+            false => name,
+        };
+        let (name, arguments) =
+            (&interface.name, Vec::from_iter(interface.parameters().map(of_row)).join(", "));
+        let loop_of = |rows: usize, routine: &str| {
+            format!(
+                "
+    for (; rows - row >= {rows} && status == 0; row += {rows}) {{
+        status = {verb}_{routine}({name}_arena, {arguments});
+    }}"
+            )
+        };
+        let mut loops = loop_of(1, "steps");
+        if let Some((rows, block)) = &function.block {
+            self.write_routine(out, &format!("{verb}_block"), interface, block)?;
+            loops.insert_str(0, &loop_of(*rows, "block"));
+        }
+        let signature = interface.signature(&format!("{verb}_batch"), Some("size_t rows"));
+        writeln!(
+            out,
+            "
+{signature} {{
+    int status = 0;
+    size_t row = 0;{loops}
+    return status;
+}}"
+        )
+    }
+}
