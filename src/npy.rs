@@ -44,7 +44,8 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
         )
     };
     let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
-    let (width, is_text) = (kind.num_bytes().unwrap_or(0), kind.type_char() == TypeChar::UnicodeStr);
+    let (width, is_wide) = (kind.num_bytes().unwrap_or(0), kind.type_char() == TypeChar::UnicodeStr);
+    let is_text = is_wide || kind.type_char() == TypeChar::ByteStr;
     let number = TYPES.iter().find(|row| (row.1, row.0.bytes_for(1)) == (kind.type_char(), width));
     let dtype = number
         .map(|row| row.0)
@@ -54,14 +55,17 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
     let mut shape: Vec<_> = header.shape().iter().map(|&size| size as usize).collect();
     let mut bytes = read_elements(file, &shape, width)?;
     if kind.endianness() == Endianness::Big {
-        bytes.chunks_exact_mut(if is_text { CHARACTER_BYTES } else { width }).for_each(<[u8]>::reverse);
+        let unit = if is_wide { CHARACTER_BYTES } else { dtype.bytes_for(1).max(1) };
+        bytes.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
     }
     let is_transposed = header.order() == Order::Fortran;
     if is_transposed {
         shape.reverse();
     }
     let tensor = match dtype {
-        DType::String => Tensor::from_strings(shape, bytes.chunks(width).map(decode_text).collect())?,
+        DType::String => {
+            Tensor::from_strings(shape, bytes.chunks(width).map(|text| decode_text(text, is_wide)).collect())?
+        }
         _ => Tensor::from_bytes(dtype, shape, bytes.into())?,
     };
     match is_transposed {
@@ -134,10 +138,12 @@ fn read_elements(file: &mut dyn Read, shape: &[usize], width: usize) -> Result<V
     }
 }
 
-fn decode_text(bytes: &[u8]) -> String {
-    let codes = bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(|&code| u32::from_le_bytes(code));
-    let text: String =
-        codes.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
+fn decode_text(bytes: &[u8], is_wide: bool) -> String {
+    let letter = |&code| char::from_u32(u32::from_le_bytes(code)).unwrap_or(char::REPLACEMENT_CHARACTER);
+    let text = match is_wide {
+        true => bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(letter).collect(),
+        false => String::from_utf8_lossy(bytes),
+    };
     text.trim_end_matches('\0').into()
 }
 
@@ -163,6 +169,13 @@ mod tests {
         let columns = [0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0];
         let expected = Tensor::new([2, 3], vec![1i16, 2, 3, 4, 5, 256]).unwrap();
         assert_eq!(npy(">i2", "True", "(2, 3)", &columns).unwrap(), expected);
+    }
+
+    #[test]
+    fn text_may_be_bytes_or_characters() {
+        for (descriptor, data) in [("|S3", &b"\xc3\xa9\0"[..]), (">U1", &[0, 0, 0, 0xe9])] {
+            assert_eq!(npy(descriptor, "False", "(1,)", data).unwrap().strings().unwrap(), ["é"]);
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::arrays::{self, Named};
 use super::load::only_input;
 use super::{Console, Result};
 use crate::graph::{Graph, Origin};
-use crate::tensor::Tensor;
+use crate::tensor::{DType, Tensor};
 
 #[derive(Args)]
 pub(super) struct Inputs {
@@ -51,15 +51,19 @@ impl Inputs {
 }
 
 /// NumPy makes float64 and int64 unless told otherwise. Floats are rounded to the input's precision, and
-/// integers narrowed if they all fit. Anything else is left for the model to refuse.
+/// integers converted if they stay the same. Anything else, such as an 8-bit image that may need scaling,
+/// is left for the model to refuse.
 fn converted(graph: &Graph, (name, tensor): Named, console: &Console) -> Named {
-    let (from, shape) = (tensor.dtype(), tensor.shape().to_vec());
+    let (from, shape) = (tensor.dtype(), || tensor.shape().to_vec());
     let to = graph.find_value(&name).map_or(from, |input| graph[input].fact().dtype());
+    let as_floats = || Tensor::from_f64s(to, shape(), tensor.to_f64s()?).ok();
+    let as_integers = || Tensor::from_i64s(to, shape(), tensor.to_i64s()?).ok();
+    let is_exact = |converted: &Tensor| converted.to_f64s() == tensor.to_f64s();
     let converted = match from {
         _ if from == to => None,
-        _ if from.is_float() => tensor.to_f64s().and_then(|values| Tensor::from_f64s(to, shape, values).ok()),
-        _ => (tensor.to_i64s().and_then(|values| Tensor::from_i64s(to, shape, values).ok()))
-            .filter(|narrowed| narrowed.to_f64s() == tensor.to_f64s()),
+        _ if from.is_float() => as_floats(),
+        DType::I64 if to.is_float() => as_floats().filter(is_exact),
+        _ => as_integers().filter(is_exact),
     };
     if converted.is_some() {
         console.warn(format!("--input has {from} for `{name}`; converted to {to}"));

@@ -1,7 +1,7 @@
 //! `inspect`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
@@ -16,7 +16,7 @@ use crate::report::{Dot, Inspection, Layer, Overview, Page, layer_table};
 Examples:
   aidge-rs inspect model.onnx --layers
   aidge-rs inspect model.onnx model.fitted.onnx --html memory.html
-  aidge-rs inspect model.onnx --dot graph.dot")]
+  aidge-rs inspect model.onnx --dot - | dot -Tsvg > graph.svg")]
 pub(super) struct Inspect {
     /// The ONNX model
     model: PathBuf,
@@ -28,7 +28,7 @@ pub(super) struct Inspect {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
-    /// Write the graph for Graphviz; that of REWRITTEN, if it is given
+    /// Write the graph for Graphviz; that of REWRITTEN, if it is given. `-` prints it in place of the summary
     #[arg(long, value_name = "FILE")]
     dot: Option<PathBuf>,
 
@@ -55,7 +55,7 @@ struct Summary {
 
 impl Inspect {
     pub fn run(self, console: &Console) -> Result {
-        self.html.iter().chain(&self.dot).try_for_each(|path| check_data_destination(path))?;
+        self.check_destinations()?;
         let paths: Vec<_> = [&self.model].into_iter().chain(&self.rewritten).collect();
         let models: Vec<_> = paths.iter().map(|path| self.load.load(path, console)).collect::<Result<_>>()?;
         let measuring = console.spinner("Measuring");
@@ -63,14 +63,16 @@ impl Inspect {
         let inspect =
             |k: usize| Inspection::new(paths[k].display().to_string(), &models[k], &inlined[k], self.io.io());
         let inspections: Vec<_> = (0..paths.len()).map(inspect).collect();
-        if let Some(path) = &self.html {
-            save(path, |file| write!(file, "{}", Page(&inspections)))?;
-        }
-        if let Some(path) = &self.dot {
-            save(path, |file| write!(file, "{}", Dot(&inspections[inspections.len() - 1])))?;
-        }
+        let page = self.html.as_deref().map(|path| (path, Page(&inspections).to_string()));
+        let graph = self.dot.as_deref().map(|path| (path, Dot(&inspections[paths.len() - 1]).to_string()));
+        let (printed, saved): (Vec<_>, Vec<_>) =
+            page.into_iter().chain(graph).partition(|(path, _)| is_standard_output(path));
+        saved.iter().try_for_each(|(path, text)| save(path, |file| file.write_all(text.as_bytes())))?;
         drop(measuring);
         advice::hint_at_open_sizes(models[0].graph(), console);
+        if let [(_, text)] = &printed[..] {
+            return console.print(text);
+        }
 
         let summarize = |inspection, rewritten| Summary {
             overview: Overview::new(inspection),
@@ -78,9 +80,21 @@ impl Inspect {
             rewritten,
         };
         let summary = summarize(&inspections[0], inspections.get(1).map(|it| Box::new(summarize(it, None))));
-        let written = self.html.iter().chain(&self.dot).map(|path| format!("\nWrote {}", path.display()));
+        let written = saved.iter().map(|(path, _)| format!("\nWrote {}", path.display()));
         console.result(summary.text() + &written.collect::<String>(), &summary)
     }
+
+    fn check_destinations(&self) -> Result {
+        if self.html.is_some() && self.html == self.dot {
+            return Err("--html and --dot name the same file".into());
+        }
+        let mut files = self.html.iter().chain(&self.dot).filter(|path| !is_standard_output(path));
+        files.try_for_each(|path| check_data_destination(path))
+    }
+}
+
+fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("-")
 }
 
 impl Summary {

@@ -10,8 +10,12 @@ use crate::files::{Staged, folder_of};
 /// Fails before the work, not after it, where the result plainly cannot be written.
 pub(super) fn check_destination(path: &Path) -> Result {
     let why = match folder_of(path) {
+        _ if path == Path::new("-") => "standard output takes the summary; name a file".into(),
         _ if path.is_dir() => "it is a folder; name a file".into(),
-        _ if path.exists() && !path.is_file() => "it is not a regular file".into(),
+        // /dev/stdout is a link to whatever file the output was redirected to.
+        folder if folder == Path::new("/dev") || path.exists() && !path.is_file() => {
+            "it is not a regular file".into()
+        }
         folder if !folder.is_dir() => format!("there is no folder {}", folder.display()),
         _ => return Ok(()),
     };

@@ -72,7 +72,8 @@ impl Options {
         drop(saving);
 
         advice::hint_at_open_sizes(model.graph(), console);
-        let summary = RewriteSummary::new([before, after], &outcome, job.notes, verification, &output);
+        let summary =
+            RewriteSummary::new([before, after], model.graph(), &outcome, job.notes, verification, &output);
         console.result(&summary, &summary)
     }
 }

@@ -18,8 +18,10 @@ pub(super) fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
 pub(super) fn parse_input_shape(text: &str) -> Result<InputShape, String> {
     let (name, shape) = text.rsplit_once('=').map_or((None, text), |(name, shape)| (Some(name), shape));
     let shape = shape.trim().trim_matches(['[', ']', '(', ')']);
+    // With either of the first two, names may have an `x` in them.
+    let shape = shape.replace(" x ", ",");
     let separators: &[char] = if shape.contains(',') { &[','] } else { &['x', 'X', '×', '*'] };
-    let dims = shape.strip_suffix(',').unwrap_or(shape).split(separators).map(parse_dim);
+    let dims = shape.strip_suffix(',').unwrap_or(&shape).split(separators).map(parse_dim);
     Ok(InputShape { name: name.map(Into::into), dims: dims.collect::<Result<_, _>>()? })
 }
 
@@ -56,7 +58,9 @@ mod tests {
             let shape = parse_input_shape(text).unwrap();
             assert_eq!((shape.name.as_deref(), &*show_shape(&shape.dims)), (Some("a=b"), "Nx3x8"));
         }
-        assert_eq!(show_shape(&parse_input_shape("max_len,-1").unwrap().dims), "max_lenx?");
+        for text in ["max_len,-1", "max_len x ?"] {
+            assert_eq!(show_shape(&parse_input_shape(text).unwrap().dims), "max_len x ?");
+        }
         assert!(
             ["1x0", "1xx3", "1x22a", "image:1x3", ""].iter().all(|text| parse_input_shape(text).is_err())
         );

@@ -1,5 +1,6 @@
 //! The regions and bands of a tiled model, recovered from the names `<original tensor>/band<K>`.
 
+use super::counted;
 use super::groups::groups_in_order;
 use crate::graph::{Graph, NodeId};
 use crate::ops::Op;
@@ -54,4 +55,14 @@ pub(super) fn regions<'a>(graph: &'a Graph, steps: &[NodeId]) -> Vec<Region<'a>>
         }
     }
     regions
+}
+
+/// `23 layers in 6 regions, with up to 33 bands`, if `graph` has bands.
+pub(super) fn summary(graph: &Graph) -> Option<String> {
+    let regions = regions(graph, &Vec::from_iter(graph.nodes()));
+    let bands = regions.iter().map(|region| region.bands).max()?;
+    let layers = regions.iter().map(|region| region.layers.len()).sum();
+    let [layers, regions, bands] = [(layers, "layer"), (regions.len(), "region"), (bands, "band")]
+        .map(|(count, noun)| counted(count, noun));
+    Some(format!("{layers} in {regions}, with up to {bands}"))
 }

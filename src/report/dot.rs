@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use super::bands::band_of;
-use super::{BAND_TINTS, Inspection, printable};
+use super::bands::computed_band;
+use super::{Inspection, printable};
 use crate::graph::{Graph, ValueId};
+
+const BAND_TINTS: [&str; 4] = ["#b5d4f8", "#fbd9a5", "#ace3d5", "#e0c6ee"];
 
 pub(crate) struct Dot<'a>(pub &'a Inspection<'a>);
 
@@ -29,7 +31,7 @@ impl Display for Dot<'_> {
         for &node in &self.0.timeline.steps {
             let (id, op, name) = (node.index(), escaped(graph[node].op().name()), escaped(graph.label(node)));
             write!(f, r#"  n{id} [label="{op}\n{name}""#)?;
-            if let Some((_, band)) = band_of(graph, node) {
+            if let Some((_, band)) = computed_band(graph, node) {
                 write!(f, r#", fillcolor="{}""#, BAND_TINTS[band % BAND_TINTS.len()])?;
             }
             writeln!(f, "{}]", if Some(node) == peak { ", color=red, penwidth=2, xlabel=peak" } else { "" })?;

@@ -25,13 +25,20 @@ impl Figures {
 
     /// Each figure's name and value, as the user reads them.
     pub(super) fn rows(&self) -> [(&'static str, String); 3] {
-        let bound = if self.complete { "" } else { "at least " };
-        let peak = if self.counts_io { "Peak memory" } else { "Peak memory without I/O" };
         [
             ("Nodes", grouped(self.nodes)),
-            ("Multiply-adds", format!("{bound}{}", grouped(self.macs))),
-            (peak, format!("{bound}{}", exact_bytes(self.peak_bytes))),
+            ("Multiply-adds", self.bounded(grouped(self.macs))),
+            (self.peak_name(), self.bounded(exact_bytes(self.peak_bytes))),
         ]
+    }
+
+    pub(super) fn peak_name(&self) -> &'static str {
+        if self.counts_io { "Peak memory" } else { "Peak memory without I/O" }
+    }
+
+    /// `figure`, marked if it leaves tensors out.
+    pub(super) fn bounded(&self, figure: String) -> String {
+        if self.complete { figure } else { format!("at least {figure}") }
     }
 
     /// Both sets of figures side by side.

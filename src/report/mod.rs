@@ -26,7 +26,3 @@ pub(crate) use overview::Overview;
 pub(crate) use rewrite::{RewriteSummary, Verdict};
 pub(crate) use run::RunSummary;
 pub(crate) use text::{Table, counted, exact_bytes, grouped, printable, rounded_bytes, sentence, some_of};
-
-/// Bands take these colours in turn, in every picture.
-const BAND_COLOURS: [&str; 4] = ["#0b63ce", "#e08600", "#14967a", "#a04fc4"];
-const BAND_TINTS: [&str; 4] = ["#b5d4f8", "#fbd9a5", "#ace3d5", "#e0c6ee"];

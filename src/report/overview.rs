@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::groups::groups;
 use super::peak::{Holder, Peak};
 use super::tensor::Described;
-use super::{Figures, Inspection, Table, counted, exact_bytes, some_of};
+use super::{Figures, Inspection, Table, bands, counted, exact_bytes, some_of};
 use crate::graph::{Graph, Origin, ValueId};
 use crate::ops::Op;
 
@@ -34,6 +34,8 @@ pub(crate) struct Overview {
     peak: Option<Peak>,
     #[serde(skip)]
     sparkline: String,
+    #[serde(skip)]
+    bands: Option<String>,
 }
 
 impl Overview {
@@ -58,6 +60,7 @@ impl Overview {
             operators: operators.iter().map(|ops| (ops[0].name().into(), ops.len().into())).collect(),
             opaque_operators: opaque.iter().map(|ops| ops[0].name().into()).collect(),
             peak: Peak::new(inspection),
+            bands: bands::summary(graph),
             sparkline: inspection.highest_steps(SPARK_WIDTH).into_iter().map(spark).collect(),
         }
     }
@@ -74,6 +77,7 @@ impl Overview {
         if !self.opaque_operators.is_empty() {
             facts.push(("Carried but not run", some_of(&self.opaque_operators, MOST_OPERATORS_SHOWN)));
         }
+        facts.extend(self.bands.clone().map(|bands| ("Bands", bands)));
         facts.push(("Weights", exact_bytes(self.weight_bytes)));
         facts
     }
@@ -82,7 +86,7 @@ impl Overview {
 impl fmt::Display for Overview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = Table::new("<<");
-        let arena = ("Arena without I/O", exact_bytes(self.arena_bytes));
+        let arena = ("Arena without I/O", self.figures.bounded(exact_bytes(self.arena_bytes)));
         for (name, value) in self.facts().into_iter().chain(self.figures.rows()).chain([arena]) {
             table.row([name, &value]);
         }

@@ -41,7 +41,11 @@ impl Peak {
             graph[*value].producer().is_none_or(|producer| graph.position(producer) <= graph.position(node))
         };
         let live = |buffer: &Buffer| {
-            let value = *buffer.values.iter().rfind(has_begun)?;
+            // An operator between quantizers writes the 8-bit tensor that comes after its own.
+            let mut stored =
+                buffer.values.iter().filter(|value| graph[*value].fact().bytes() == Some(buffer.bytes));
+            let value =
+                *stored.clone().rfind(has_begun).or_else(|| stored.next()).or(buffer.values.first())?;
             Some(Live { tensor: Described::of(graph, value), bytes: buffer.bytes })
         };
         let mut live: Vec<_> = timeline.live_at(timeline.peak_step()).filter_map(live).collect();

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::groups::groups;
-use super::{Figures, grouped, sentence, some_of};
+use super::{Figures, bands, grouped, sentence, some_of};
+use crate::graph::Graph;
 use crate::rewrite::{Outcome, Refusal};
 use crate::verify::Verification;
 
@@ -55,6 +56,7 @@ impl From<Verification> for Verdict {
 impl RewriteSummary {
     pub fn new(
         [before, after]: [Figures; 2],
+        result: &Graph,
         outcome: &Outcome,
         notes: Vec<String>,
         verification: Option<Verification>,
@@ -72,7 +74,11 @@ impl RewriteSummary {
             after,
             changes: changes.collect(),
             left_alone: left_alone.collect(),
-            notes,
+            notes: bands::summary(result)
+                .map(|bands| format!("Bands: {bands}"))
+                .into_iter()
+                .chain(notes)
+                .collect(),
             verification: verification.map(Verdict::from),
             output: output.display().to_string(),
         }

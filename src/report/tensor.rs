@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::graph::{Graph, ValueId};
-use crate::tensor::{Dim, Fact};
+use crate::tensor::{Dim, Fact, show_shape};
 
 #[derive(Serialize)]
 pub(super) struct Described {
     pub name: String,
     #[serde(rename = "type")]
     dtype: String,
-    /// Numbers, and names for open sizes.
+    /// Numbers, and for open sizes their names or `?`.
     shape: Option<Vec<Value>>,
     #[serde(skip)]
     pub fact: String,
@@ -21,7 +21,7 @@ pub(super) struct Described {
 
 impl Described {
     pub fn new(name: &str, fact: &Fact) -> Self {
-        let size = |dim: &Dim| dim.fixed().map_or_else(|| dim.to_string().into(), Value::from);
+        let size = |dim: &Dim| dim.fixed().map_or_else(|| show_shape(&[dim]).into(), Value::from);
         Self {
             name: name.into(),
             dtype: fact.dtype().to_string(),

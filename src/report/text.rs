@@ -63,14 +63,21 @@ pub(crate) fn grouped(number: impl TryInto<u64>) -> String {
     indicatif::HumanCount(number.try_into().unwrap_or(u64::MAX)).to_string()
 }
 
+/// `24.7 million`
+pub(super) fn rounded_count(count: u64) -> String {
+    let units = [(1e12, "trillion"), (1e9, "billion"), (1e6, "million")];
+    let unit = units.into_iter().find(|&(size, _)| count as f64 >= size);
+    unit.map_or_else(|| grouped(count), |(size, name)| format!("{:.1} {name}", count as f64 / size))
+}
+
 /// `1 node`, `2 nodes`
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
-/// `5.7 MiB`
+/// `5.7 MiB`, `160 KiB`
 pub(crate) fn rounded_bytes(bytes: usize) -> String {
-    ByteSize(bytes as u64).display().iec().to_string()
+    ByteSize(bytes as u64).display().iec().to_string().replace(".0 ", " ")
 }
 
 /// `6021120 bytes (5.7 MiB)`: the digits can be pasted after `--memory`.

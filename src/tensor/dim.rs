@@ -172,12 +172,15 @@ pub(crate) fn element_count(sizes: &[usize]) -> Option<usize> {
     (bound <= crate::limits::ELEMENTS).then(|| sizes.iter().product())
 }
 
-/// A shape as users type it: `1x3x224x224`.
+/// A shape as users type it: `1x3x224x224`, or `batch x 3 x ?`. The importer's names for open sizes have a `?`.
 pub(crate) fn show_shape(shape: &[impl fmt::Display]) -> String {
     if shape.is_empty() {
         return "scalar".into();
     }
-    shape.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
+    let show = |size: String| if size.contains('?') { "?".into() } else { size };
+    let sizes: Vec<_> = shape.iter().map(ToString::to_string).map(show).collect();
+    let is_word = |size: &String| size.len() > 1 && size.contains(char::is_alphabetic);
+    sizes.join(if sizes.iter().any(is_word) { " x " } else { "x" })
 }
 
 #[cfg(test)]

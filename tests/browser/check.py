@@ -47,6 +47,7 @@ def shown(folder: Path, *models: Path, width: int = 1100) -> dict[str, Any]:
     found: dict[str, Any] = json.loads(html.unescape(re.findall('data-found="(.*?)"', dom.decode())[0]))
     expect(not found["active"], f"the page has no scripts or links: {found['active']}")
     expect(not found["scrollsSideways"], "the page is no wider than the window")
+    expect(not found["overflowing"], f"the figures fit their cards: {found['overflowing']}")
     expect(not found["clipped"], f"all labels are inside their charts: {found['clipped']}")
     expect(not found["overlapping"], f"no labels overlap: {found['overlapping']}")
     return found

@@ -19,6 +19,7 @@ document.documentElement.dataset.found = JSON.stringify({
     .filter((element) => element !== document.currentScript)
     .map((element) => element.outerHTML),
   scrollsSideways: document.documentElement.scrollWidth > window.innerWidth,
+  overflowing: all(".cards b").filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.textContent),
   clipped: labels.filter((label) => !contains(box(label.chart), label.box)).map((label) => label.text),
   overlapping: labels.filter((a) => labels.some((b) => a !== b && overlap(a.box, b.box))).map((label) => label.text),
 });

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::cli::{Folder, network};
+use crate::cli::{Folder, bottleneck, network};
 
 #[test]
 fn the_figures_and_the_peak_are_right() {
@@ -32,8 +32,45 @@ fn names_stay_text_everywhere() {
 }
 
 #[test]
-fn a_report_never_replaces_a_model() {
-    Folder::new().refuses("inspect --html net.onnx net.onnx", "will not write");
+fn the_peak_of_an_8_bit_model_is_made_of_8_bit_tensors() {
+    let folder = Folder::new();
+    std::fs::copy("models/mobilenet_int8.onnx", folder.path("int8.onnx")).unwrap();
+    let told = folder.json("inspect int8.onnx --exclude-io");
+    let live = told["peak"]["live"].as_array().unwrap();
+    assert!(
+        live.len() > 1 && live.iter().all(|it| it["type"].as_str().unwrap().ends_with("int8")),
+        "{live:?}"
+    );
+}
+
+#[test]
+fn bands_are_counted_and_drawn() {
+    let folder = Folder::new();
+    folder.save("m.onnx", bottleneck(16.into()));
+    for (depth, regions) in [(1, "2 regions"), (2, "1 region")] {
+        let bands = format!("2 layers in {regions}, with up to 4 bands");
+        assert!(folder.call(&format!("tile m.onnx --slices 4 --depth {depth}"), 0).stdout.contains(&bands));
+        assert!(folder.call("inspect m.tiled.onnx", 0).stdout.contains(&bands));
+    }
+    let graph = folder.call("inspect m.onnx m.tiled.onnx --dot -", 0).stdout;
+    assert!(graph.starts_with("digraph") && graph.ends_with("}\n"));
+    assert_eq!(graph.matches(r##"fillcolor="#"##).count(), 8);
+}
+
+#[test]
+fn a_size_without_a_name_is_a_question_mark() {
+    let folder = Folder::new();
+    folder.save("m.onnx", network("image", aidge_rs::Dim::Unknown));
+    assert!(folder.call("inspect m.onnx", 0).stdout.contains("image: float32 1x1x?x?\n"));
+    let told = folder.json("inspect m.onnx --input-shape -1x1x8x?");
+    assert_eq!((&told["inputs"][0]["shape"], &told["complete"]), (&json!(["?", 1, 8, "?"]), &json!(false)));
+}
+
+#[test]
+fn a_report_never_replaces_a_model_or_the_other_report() {
+    let folder = Folder::new();
+    folder.refuses("inspect --html net.onnx net.onnx", "will not write");
+    folder.refuses("inspect --html out --dot out net.onnx", "the same file");
 }
 
 #[test]

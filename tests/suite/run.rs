@@ -83,6 +83,14 @@ fn every_form_of_input_gives_the_same_outputs() {
 }
 
 #[test]
+fn whole_numbers_serve_as_floats() {
+    let folder = with_two_inputs();
+    folder.write("a.npy", npy(&[2], &[3i64, -8]));
+    folder.call("run two.onnx -o out.npz --input a=a.npy --input b=b.npy", 0);
+    assert_eq!(output::<f32>(&folder, "a/b:0").1, [2.0, -208.0]);
+}
+
+#[test]
 fn random_data_fills_in_and_follows_the_given_sizes() {
     let folder = with_two_inputs();
     assert_eq!(

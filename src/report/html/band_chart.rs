@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 
-use super::svg::{Frame, Raster, label};
+use super::raster::Raster;
+use super::svg::{COLUMNS, Frame, LEFT, band_class, label, x_at};
 use crate::report::bands::{Region, computed_band};
 use crate::report::clock::Clock;
-use crate::report::{BAND_COLOURS, Inspection, counted};
+use crate::report::{Inspection, counted};
 
 const MOST_ROWS: usize = 120;
 const LINE_HEIGHT: f64 = 15.0;
@@ -19,18 +20,17 @@ pub(super) fn draw(f: &mut dyn Write, model: &Inspection, regions: &[Region]) ->
     let rows = layers.len().min(MOST_ROWS);
     let row_of: HashMap<_, _> =
         layers.iter().enumerate().map(|(k, &it)| (it, k * rows / layers.len())).collect();
-    let frame =
-        Frame { left: 190.0, right: 24.0, top: 20.0, height: (LINE_HEIGHT * rows as f64).min(MOST_HEIGHT) };
-    let (clock, mut raster) = (Clock::of_nodes(graph, steps), Raster::new(frame.width() as usize, rows));
+    let frame = Frame { top: 20.0, height: (LINE_HEIGHT * rows as f64).min(MOST_HEIGHT) };
+    let (clock, mut raster) = (Clock::of_nodes(graph, steps), Raster::new(COLUMNS, rows));
     for (step, &node) in steps.iter().enumerate() {
         if let Some((layer, band)) = computed_band(graph, node) {
             let row = row_of[layer];
-            raster.fill(&clock.span(step, step), row..row + 1, BAND_COLOURS[band % BAND_COLOURS.len()]);
+            raster.fill(&clock.span(step, step), row..row + 1, band_class(band));
         }
     }
     frame.open(f, "The order in which bands are computed")?;
     stripes(f, &frame, regions, frame.height / layers.len() as f64)?;
-    raster.draw(f, &frame)?;
+    raster.draw(f, &frame, "marks")?;
     writeln!(f, "</svg>")
 }
 
@@ -40,13 +40,12 @@ fn stripes(f: &mut dyn Write, frame: &Frame, regions: &[Region], layer_height: f
     for (k, Region { layers, bands, .. }) in regions.iter().enumerate() {
         let height = layer_height * layers.len() as f64;
         if k % 2 == 0 && height >= 2.0 {
-            let width = frame.x(1.0) - 12.0;
-            writeln!(f, r#"<rect class="shade" x="12" y="{top:.1}" width="{width}" height="{height:.1}"/>"#)?;
+            writeln!(f, r#"<rect class="shade" y="{top:.1}" width="100%" height="{height:.1}"/>"#)?;
         }
         let middle = top + height / 2.0;
         if middle - labelled >= LINE_HEIGHT - 1.0 {
-            let text = format!("{}, {}", counted(layers.len(), "layer"), counted(*bands, "band"));
-            label(f, frame.left - 10.0, middle + 4.5, "end", &text)?;
+            label(f, LEFT - 8.0, middle + 4.5, "end", &counted(layers.len(), "layer"))?;
+            label(f, x_at(1.0) + 8.0, middle + 4.5, "start", &counted(*bands, "band"))?;
             labelled = middle;
         }
         top += height;

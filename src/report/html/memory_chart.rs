@@ -2,13 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use super::svg::{Frame, cells, escaped};
+use super::raster::cells;
+use super::svg::{COLUMNS, Frame, LEFT, escaped, x_at};
 use crate::report::clock::Clock;
 use crate::report::{Inspection, exact_bytes, rounded_bytes};
 
-const FRAME: Frame = Frame { left: 76.0, right: 110.0, top: 56.0, height: 260.0 };
-/// One for each unit of the frame's width.
-const COLUMNS: usize = 774;
+const FRAME: Frame = Frame { top: 56.0, height: 260.0 };
 const NARROWEST_TIP: usize = 3;
 const LONGEST_NAME: usize = 36;
 const LINE_HEIGHT: f64 = 18.0;
@@ -22,20 +21,20 @@ pub(super) fn draw(f: &mut dyn Write, models: &[Inspection]) -> fmt::Result {
     FRAME.byte_axis(f, most)?;
     for (k, (model, steps)) in models.iter().zip(&steps).enumerate() {
         let class = if k + 1 == models.len() { "after" } else { "before" };
-        write!(f, r#"<path class="{class}" fill-opacity=".85" d="M{} {}"#, FRAME.left, y(0))?;
+        write!(f, r#"<path class="{class}" fill-opacity=".85" d="M{LEFT} {}"#, y(0))?;
         let usage: Vec<_> = steps.iter().map(|&step| model.timeline.usage[step]).collect();
         usage.chunk_by(PartialEq::eq).try_for_each(|run| write!(f, "V{:.1}h{}", y(run[0]), run.len()))?;
         writeln!(f, r#"V{}z"/>"#, y(0))?;
 
         let (peak, first_peak) = (model.timeline.peak(), models[0].timeline.peak());
-        writeln!(f, r#"<path class="{class} level" d="M{} {:.1}h{COLUMNS}"/>"#, FRAME.left, y(peak))?;
+        writeln!(f, r#"<path class="{class} level" d="M{LEFT} {:.1}h{COLUMNS}"/>"#, y(peak))?;
         let is_crowded = k > 0 && (y(peak) - y(first_peak)).abs() < LINE_HEIGHT;
         let level =
             if is_crowded { y(first_peak) + LINE_HEIGHT.copysign(y(peak) - y(first_peak)) } else { y(peak) };
-        let (x, text) = (FRAME.x(1.0) + 8.0, rounded_bytes(peak));
+        let (x, text) = (x_at(1.0) + 8.0, rounded_bytes(peak));
         writeln!(f, r#"<text class="peak" x="{x}" y="{:.1}">{text}</text>"#, level + 5.0)?;
 
-        let (x, name) = (FRAME.x(k as f64 / 2.0), escaped(&ending(model.file_name())));
+        let (x, name) = (x_at(k as f64 / 2.0), escaped(&ending(model.file_name())));
         writeln!(f, r#"<rect class="{class}" x="{x}" y="18" width="14" height="14" rx="3"/>"#)?;
         writeln!(f, r#"<text class="key" x="{}" y="31">{name}</text>"#, x + 22.0)?;
     }
@@ -56,7 +55,7 @@ fn highest_steps(Inspection { graph, timeline, .. }: &Inspection) -> Vec<usize> 
 
 /// Names the node under the pointer.
 fn tips(f: &mut dyn Write, model: &Inspection, steps: &[usize]) -> fmt::Result {
-    let (Frame { top, height, .. }, mut x) = (FRAME, FRAME.left);
+    let (Frame { top, height, .. }, mut x) = (FRAME, LEFT);
     for run in steps.chunk_by(PartialEq::eq) {
         let (width, node, bytes) = (run.len(), model.timeline.steps[run[0]], model.timeline.usage[run[0]]);
         if width >= NARROWEST_TIP {

@@ -3,6 +3,7 @@
 mod arena_chart;
 mod band_chart;
 mod memory_chart;
+mod raster;
 mod svg;
 mod table;
 
@@ -11,6 +12,7 @@ use std::fmt::{self, Display, Formatter};
 use super::bands::{Region, regions};
 use super::figures::change;
 use super::peak::{Holder, Peak};
+use super::text::rounded_count;
 use super::{Inspection, Layer, Overview, counted, exact_bytes, grouped, rounded_bytes};
 use svg::escaped;
 use table::{bar, code, table};
@@ -52,9 +54,13 @@ fn heading(f: &mut Formatter<'_>, title: &str, text: &str) -> fmt::Result {
 fn cards(f: &mut Formatter<'_>, before: &Inspection, after: &Inspection) -> fmt::Result {
     type Card = (&'static str, fn(&Inspection) -> u64, fn(u64) -> String);
     let cards: [Card; 4] = [
-        ("Peak memory", |it| it.figures.peak_bytes as u64, |bytes| rounded_bytes(bytes as usize)),
-        ("Arena, without I/O", |it| it.arena.bytes as u64, |bytes| rounded_bytes(bytes as usize)),
-        ("Multiply-adds", |it| it.figures.macs, grouped),
+        (
+            before.figures.peak_name(),
+            |it| it.figures.peak_bytes as u64,
+            |bytes| rounded_bytes(bytes as usize),
+        ),
+        ("Arena without I/O", |it| it.arena.bytes as u64, |bytes| rounded_bytes(bytes as usize)),
+        ("Multiply-adds", |it| it.figures.macs, rounded_count),
         ("Nodes", |it| it.figures.nodes as u64, grouped),
     ];
     writeln!(f, r#"<div class="cards">"#)?;
