@@ -10,9 +10,10 @@ use super::region::Region;
 
 impl Region<'_, '_> {
     pub(super) fn carry(&mut self) {
-        let heights = self.heights();
+        let strides = self.strides();
+        let heights = self.heights(strides.as_deref());
         for round in 0..self.banding.bands {
-            let targets = self.targets(round);
+            let targets = self.targets(round, strides.as_deref());
             let is_behind = |region: &Self, member: usize| region.tracks[member].done < targets[member];
             let mut candidates: BTreeSet<_> =
                 (0..self.members.len()).filter(|&member| is_behind(self, member)).collect();
@@ -25,17 +26,27 @@ impl Region<'_, '_> {
         }
     }
 
+    /// The rows that each member advances by in a round, if that can be the same in all rounds but the last.
+    ///
+    /// onnxruntime keeps a set of buffers for each shape that recurs, so bands of two heights take twice the memory.
+    fn strides(&self) -> Option<Vec<usize>> {
+        let sizes = || self.members.iter().map(|member| member.layer.cuts().size);
+        let coarsest = sizes().min().filter(|&rows| self.banding.is_even && rows >= self.banding.bands)?;
+        let stride = coarsest.div_ceil(self.banding.bands);
+        Some(sizes().map(|size| (size * stride + coarsest / 2) / coarsest).collect())
+    }
+
     /// The most rows that each member computes at once: as many as its readers use up in one band.
-    fn heights(&self) -> Vec<usize> {
+    fn heights(&self, strides: Option<&[usize]>) -> Vec<usize> {
         let bands = self.banding.bands;
         let mut paces = vec![0f64; self.tracks.len()];
         for (index, member) in self.members.iter().enumerate().rev() {
             if self.is_sink(index) {
                 let size = member.layer.cuts().size;
-                paces[index] = if bands <= size {
-                    size.div_ceil(bands) as f64
-                } else {
-                    1.0 / bands.div_ceil(size) as f64
+                paces[index] = match strides {
+                    Some(strides) => strides[index] as f64,
+                    None if bands <= size => size.div_ceil(bands) as f64,
+                    None => 1.0 / bands.div_ceil(size) as f64,
                 };
             }
             for &(track, reach) in &member.operands {
@@ -51,13 +62,17 @@ impl Region<'_, '_> {
     }
 
     /// How many rows each member must have by the end of `round`.
-    fn targets(&self, round: usize) -> Vec<usize> {
+    fn targets(&self, round: usize, strides: Option<&[usize]>) -> Vec<usize> {
         let bands = self.banding.bands;
         let mut targets = vec![0; self.tracks.len()];
         for (index, member) in self.members.iter().enumerate().rev() {
             let (cuts, track) = (member.layer.cuts(), &self.tracks[index]);
             let is_due = self.is_sink(index) || (round + 1 == bands && track.exported.is_some());
-            targets[index] = if is_due { cuts.band(round, bands).end } else { cuts.up(targets[index]) };
+            targets[index] = match strides {
+                _ if !is_due => cuts.up(targets[index]),
+                Some(strides) if round + 1 < bands => cuts.up((round + 1) * strides[index]),
+                _ => cuts.band(round, bands).end,
+            };
             if targets[index] > track.done {
                 for &(operand, reach) in &member.operands {
                     targets[operand] = targets[operand].max(reach.need(track.done..targets[index]).end);

@@ -23,6 +23,8 @@ pub(crate) struct Banding {
     pub bands: usize,
     /// How many times taller than usual a band may be. The first is taller by the halos of all later layers.
     pub slack: usize,
+    /// Whether bands of equal height matter more than their exact number.
+    pub is_even: bool,
     /// Whether the region's results are joined at once, rather than when a later node needs them whole.
     pub joins: bool,
 }

@@ -21,7 +21,7 @@ const FEWEST_BAND_BYTES: usize = 256;
 
 /// With carried halos, a runtime that keeps its own order holds about two bands of every layer, so taller
 /// ones than this cost it memory whatever the budget allows. They are not cut below a few rows for that.
-const MOST_BAND_BYTES: usize = 12 << 20;
+const MOST_BAND_BYTES: usize = 4 << 20;
 const FEWEST_ROWS_UNFORCED: usize = 16;
 
 /// The search's figure for a band that takes several nodes is an estimate, so the result is measured.
@@ -265,7 +265,9 @@ impl Choices for AnyBands {
     fn bandings(&self, region: &Outline) -> Vec<Banding> {
         let most = region.rows.min(MOST_BANDS).min((region.largest / FEWEST_BAND_BYTES).max(8));
         let fewest = match self.halo {
-            Halo::Carry => region.largest.div_ceil(MOST_BAND_BYTES).min(region.rows / FEWEST_ROWS_UNFORCED),
+            Halo::Carry => {
+                region.largest.div_ceil(MOST_BAND_BYTES).min(region.first_rows / FEWEST_ROWS_UNFORCED)
+            }
             Halo::Recompute => 0,
         };
         let fewest = fewest.max(self.fewest);
@@ -274,7 +276,7 @@ impl Choices for AnyBands {
         ladder
             .take_while(|&bands| bands < most)
             .chain([most])
-            .map(|bands| Banding { bands, slack: 1, joins: false })
+            .map(|bands| Banding { bands, slack: 1, is_even: true, joins: false })
             .collect()
     }
 }

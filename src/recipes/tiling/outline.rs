@@ -11,7 +11,8 @@ const LONGEST_REGION: usize = 256;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Outline {
     pub groups: usize,
-    /// The most rows of any layer.
+    /// The rows of its first layer, and the most of any.
+    pub first_rows: usize,
     pub rows: usize,
     /// The bytes of its largest tensor.
     pub largest: usize,
@@ -46,6 +47,9 @@ impl Outline {
                     outline.rows = outline.rows.max(layer.cuts().size);
                     outline.largest = outline.largest.max(read).max(written);
                     outline.heaviest = outline.heaviest.max(written + if is_in_place { 0 } else { read });
+                }
+                if group == start {
+                    outline.first_rows = outline.rows;
                 }
                 outline.groups += 1;
                 outline.ends[1] = layers.crossing[group + 1];

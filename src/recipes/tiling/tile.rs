@@ -158,7 +158,7 @@ impl Tile {
     }
 
     fn banding(&self) -> Banding {
-        Banding { bands: self.slices, slack: 2, joins: self.depth != Depth::Auto }
+        Banding { bands: self.slices, slack: 2, is_even: false, joins: self.depth != Depth::Auto }
     }
 
     fn plan_for_memory(&self, layers: &Layers) -> Plan {

@@ -54,6 +54,21 @@ fn a_tighter_budget_takes_more_nodes_and_a_roomy_one_none() {
 }
 
 #[test]
+fn bands_are_equally_tall_where_the_rows_do_not_divide() {
+    let mut model = Model::load("models/upscaler.onnx").unwrap();
+    model.graph_mut().set_input_shapes([("image", [1, 3, 211, 8])]).unwrap();
+    let (fitted, _) = rewritten(&model, Fit::new(Budget::Bytes(peak(&model, Io::Counted) / 2)));
+    let graph = fitted.graph();
+    let bands = graph.nodes().map(|node| &graph[node]).filter(|node| node.op().name() == "Conv");
+    let results = bands.map(|node| &graph[node.output(0).unwrap()]);
+    let second = results.filter(|band| band.name().starts_with("conv2"));
+    let heights: Vec<_> = second.map(|band| band.fact().fixed_shape().unwrap()[2]).collect();
+    // The first round fills the halos, and the last takes what is left.
+    let inner = &heights[2..heights.len() - 1];
+    assert!(inner.len() > 2 && inner.iter().all(|&rows| rows == inner[0]), "{heights:?}");
+}
+
+#[test]
 fn attention_is_cut_by_its_queries_where_the_axis_of_the_image_is_lost() {
     let mut net = Net::new(0);
     let (x, weights) = (net.input(&[1, 1, 16, 16]), net.weights(&[4, 1, 1, 1]));
