@@ -1,5 +1,4 @@
 #![doc = include_str!("../docs/library.md")]
-#![allow(dead_code, unused_imports)]
 
 mod bands;
 mod cli;

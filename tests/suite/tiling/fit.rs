@@ -57,7 +57,7 @@ fn a_tighter_budget_takes_more_nodes_and_a_roomy_one_none() {
 fn bands_are_equally_tall_where_the_rows_do_not_divide() {
     let mut model = Model::load("models/upscaler.onnx").unwrap();
     model.graph_mut().set_input_shapes([("image", [1, 3, 211, 8])]).unwrap();
-    let (fitted, _) = rewritten(&model, Fit::new(Budget::Bytes(peak(&model, Io::Counted) / 2)));
+    let (fitted, _) = rewritten(&model, fit(Budget::Bytes(130_000), Io::Excluded));
     let graph = fitted.graph();
     let bands = graph.nodes().map(|node| &graph[node]).filter(|node| node.op().name() == "Conv");
     let results = bands.map(|node| &graph[node.output(0).unwrap()]);
