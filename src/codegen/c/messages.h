@@ -42,7 +42,7 @@ SEPARATE void start_rows(struct messages shape, float *restrict output, const fl
 /* Defines a kernel for runs of `width` features. `message` is the `i`th, from the arrays `a` and `b`, and
  * `reduction` combines it, as `m`, with `out[i]`. */
 #define DEFINE_MESSAGES(name, width, message, reduction)                                                  \
-    INLINED void name##_run(float *restrict out, const float *restrict a, const float *restrict b) {      \
+    INLINED void name##_combine(float *restrict out, const float *restrict a, const float *restrict b) {  \
         (void)b;                                                                                          \
         for (size_t i = 0; i < width; i++) {                                                              \
             const float m = message;                                                                      \
@@ -62,7 +62,7 @@ SEPARATE void start_rows(struct messages shape, float *restrict output, const fl
             if (!find_row(shape.lhs, lhs_rows, edge, &a)) return BAD_INDEX;                               \
             if (!find_row(shape.rhs, rhs_rows, edge, &b)) return BAD_INDEX;                               \
             for (size_t run = 0; run < shape.runs; run++, out += width) {                                 \
-                name##_run(output + out, lhs + a + offsets[2 * run], rhs + b + offsets[2 * run + 1]);     \
+                name##_combine(output + out, lhs + a + offsets[2 * run], rhs + b + offsets[2 * run + 1]); \
             }                                                                                             \
         }                                                                                                 \
         return 0;                                                                                         \

@@ -116,7 +116,7 @@ fn margins(emitter: &mut Emitter, step: &Step, layout: &Layout) {
     let base = (0..scoring.targets).map(|target| scoring.base.get(target).unwrap_or(&0.0) + 0.0);
     let operands =
         [emitter.address(&step.outputs[0]), emitter.constant(Tensor::vector(Vec::from_iter(base)))];
-    emitter.call(Kernel::of("tree_margins.c", "tree_margins"), layer, &operands);
+    emitter.call(Kernel::of("tree_base.c", "tree_base"), layer, &operands);
 }
 
 fn scores(emitter: &mut Emitter, step: &Step, scoring: &Scoring) {

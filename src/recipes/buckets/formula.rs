@@ -64,6 +64,11 @@ impl<'g> Formula<'g> {
         self.terms.iter().filter(|(_, term)| matches!(term, Term::Whole)).map(|(whole, _)| *whole)
     }
 
+    /// The tensors that it gathers from the features of nodes.
+    pub fn gathers(&self) -> impl Iterator<Item = PerEdge> {
+        self.terms.iter().filter(|(_, term)| matches!(term, Term::Features(..))).map(|(gather, _)| *gather)
+    }
+
     /// Whether messages are only gathered, and not computed.
     pub fn is_lookup(&self) -> bool {
         self.terms.iter().all(|(_, term)| matches!(term, Term::Features(..) | Term::Whole | Term::Copy(_)))

@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+
 use super::*;
+use crate::graph::{Build, NodeId};
 use crate::onnx::Model;
-use crate::ops::{Binary, Reduction, ScatterReduction, Unary, Variadic};
+use crate::ops::{Binary, Op, Reduction, ScatterReduction, Unary, Variadic};
 use crate::rewrite::{Outcome, Pipeline};
 use crate::tensor::{DType, Dim};
 use crate::testing::give;
@@ -58,6 +61,19 @@ fn attention_with_several_heads_has_no_wide_tensor_for_all_edges() {
     give(&mut net.graph, &[sums]);
     let result = bucketed(capped(None), &net.graph, &net.graph);
     assert!(result.values().all(|value| result[value].fact().element_count() < Some(EDGES * 16)), "{result}");
+}
+
+#[test]
+fn the_nodes_that_prepare_the_edges_go() {
+    let mut net = Network::new(0, true);
+    let (x, scores) = (net.input(NODES, &[8]), net.input(NODES, &[1]));
+    let pair = [net.gather(scores, net.sources), net.gather(scores, net.destinations)];
+    let operands = [net.gather(x, net.sources), net.add(Binary::Add, &pair)];
+    let messages = net.add(Binary::Mul, &operands);
+    let sums = net.scatter(messages, ScatterReduction::Add, None);
+    give(&mut net.graph, &[sums]);
+    let result = bucketed(capped(None), &net.graph, &net.graph);
+    assert_eq!([net.sources, net.destinations].map(|ends| result.find_value(net.graph[ends].name())), [None; 2]);
 }
 
 #[test]
@@ -120,7 +136,8 @@ fn it_says_why_it_leaves_a_scatter() {
     let cases = [
         (two.clone(), 3.into(), None, "its edges are not constant"),
         (two.clone(), Dim::named("N"), list(&[0, 1]), "its shapes are open"),
-        (two, 3.into(), list(&[0, 3]), "index 3 is out of range"),
+        (two.clone(), Dim::named("N"), None, "its shapes are open"),
+(two, 3.into(), list(&[0, 3]), "index 3 is out of range"),
         (Fact::new(DType::F32, [1, 2]), 3.into(), Tensor::new([1, 2], vec![0i64, 1]).ok(), "whole rows"),
         (Fact::new(DType::I16, [2]), 3.into(), list(&[0, 0]), "no reductions of int16"),
         (Fact::new(DType::F32, [star.len()]), 9000.into(), list(&star), "too much padding"),

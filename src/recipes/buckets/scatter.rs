@@ -31,15 +31,22 @@ struct Reducer {
     neutral: Tensor,
 }
 
+pub(super) fn is_scatter(graph: &Graph, node: NodeId) -> bool {
+    matches!(graph[node].op(), Op::ScatterElements { .. } | Op::ScatterND { .. })
+}
+
 impl<'g> Scatter<'g> {
     pub fn new(graph: &'g Graph, node: NodeId) -> Result<Self, Skip> {
+        let is_fixed = |value: ValueId| graph[value].fact().element_count().is_some();
         let indices = graph[node].input(1).and_then(|indices| graph[graph.unexpanded(indices)].constant());
+        // Edges with self loops are only known once the number of nodes is.
+        let mut features = graph.inputs().iter().copied().filter(|input| graph[input].fact().dtype.is_float());
         Skip::unless(
-            indices.is_some(),
+            indices.is_some() || !features.all(is_fixed),
             "its edges are not constant; give them with --set edges=FILE.npy, or add --freeze-defaults",
         )?;
-        let is_fixed = |value: ValueId| graph[value].fact().element_count().is_some();
-        Skip::unless(graph[node].inputs().all(is_fixed), "its shapes are open; set them with --input-shape")?;
+        let is_known = indices.is_some() && graph[node].inputs().all(is_fixed);
+        Skip::unless(is_known, "its shapes are open; set them with --input-shape")?;
         let Some(ref ports @ EdgeScatter { destinations: Indices::Known(ref indices), .. }) =
             graph.edge_scatter(node)
         else {

@@ -1,14 +1,14 @@
 /* Turns tallies into margins, in place and by onnxruntime's rules. The operands are those and the base values. */
 #include "trees.h"
 
-struct tree_margins {
+struct tree_base {
     uint32_t rows, targets, divisor;
     bool is_double, has_base_without_votes;
     /* Whether a vote for the second of two classes makes its margin the first's, and the first's the negative. */
     bool mirrors;
 };
 
-static int tree_margins(const struct tree_margins *layer, const struct region *memory, const address *operands) {
+static int tree_base(const struct tree_base *layer, const struct region *memory, const address *operands) {
     void *reals = at(memory, operands[0]);
     const double *base = at(memory, operands[1]);
     const bool is_double = layer->is_double;
