@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = embedded![
     "indexed_copy.c",
     "integers.h",
     "interpolate.c",
+    "label_encoder.c",
     "lanes.h",
     "local_response.c",
     "map.h",

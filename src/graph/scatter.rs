@@ -27,6 +27,10 @@ pub(crate) enum Indices {
 }
 
 impl Graph {
+    pub(crate) fn is_scatter(&self, node: NodeId) -> bool {
+        matches!(self[node].op, Op::ScatterElements { .. } | Op::ScatterND { .. })
+    }
+
     /// `node` as a scatter along edges, if it is one and all its shapes are fixed.
     pub(crate) fn edge_scatter(&self, id: NodeId) -> Option<EdgeScatter> {
         let node = &self[id];

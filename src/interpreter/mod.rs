@@ -2,6 +2,7 @@
 
 mod buffer;
 mod dispatch;
+mod edges;
 mod error;
 mod fallback;
 mod kernels;
@@ -50,6 +51,7 @@ pub struct Interpreter {
     /// The name and the operator of each node that has steps.
     labels: HashMap<NodeId, (String, String)>,
     machine: Machine,
+    source: Option<edges::Source>,
 }
 
 /// What one node took in one run, together with the nodes that are fused into it.
@@ -111,7 +113,11 @@ impl Interpreter {
         let find =
             |name: &&str| graph.find_value(name).ok_or_else(|| RunError::NoSuchTensor(name.to_string()));
         let observed = tensors.iter().map(find).collect::<Result<_, _>>()?;
-        Self::compile(&graph, &Options { observed, ..Options::default() })
+        let options = Options { observed, ..Options::default() };
+        let mut interpreter = Self::compile(&graph, &options)?;
+        interpreter.source = edges::Source::if_needed(graph, options);
+        interpreter.follow_edges(&interpreter.ordered(&by_name(inputs))?)?;
+        Ok(interpreter)
     }
 
     /// As [`new`](Self::new), with convolutions that give the same bits whole as in bands, at some cost in speed.
@@ -133,6 +139,7 @@ impl Interpreter {
                 .collect(),
             outputs: graph.outputs().iter().map(|output| graph[output].name().into()).collect(),
             labels: program.steps.iter().filter_map(|step| step.node).map(label).collect(),
+            source: None,
             machine: Machine::new(
                 program,
                 graph.outputs().iter().map(|output| graph[output].fact().without_content()).collect(),
@@ -213,6 +220,7 @@ impl Interpreter {
         observe: &mut dyn FnMut(&str, Tensor),
         tick: &mut dyn FnMut(),
     ) -> Result<Vec<Tensor>, RunError> {
+        self.follow_edges(inputs)?;
         self.machine
             .run(inputs, observe, tick)
             .map_err(|(node, fault)| fault.at(node.map(|node| &self.labels[&node])))

@@ -107,7 +107,7 @@ impl<'g> Lowering<'g> {
 
             Op::Unary(_) | Op::Clip => self.unary(call),
             Op::Binary(op) => self.binary(call, *op),
-            Op::Variadic(op) => self.variadic(call, *op),
+            Op::Variadic(op) => self.variadic(call, *op).or_else(|| self.sum_of_doubles(call)),
             Op::BatchNormalization { .. } => self.batch_normalization(call),
             Op::Where => self.choose(call),
             Op::Cast { .. } | Op::CastLike => self.cast(call),

@@ -2,9 +2,9 @@
 
 use super::call::Call;
 use super::lowering::Lowering;
-use super::step::{Arithmetic, Kind, Lanes};
+use super::step::{Arithmetic, Fallback, Kind, Lanes};
 use super::view::{View, row_major};
-use crate::ops::Tabular;
+use crate::ops::{Binary, Op, Tabular, Variadic};
 use crate::tensor::{DType, Tensor};
 
 impl Lowering<'_> {
@@ -39,8 +39,52 @@ impl Lowering<'_> {
         self.finish(call, result)
     }
 
+    /// LightGBM's converter adds the parts of a long ensemble in float64. The C can do that two at a time.
+    pub fn sum_of_doubles(&mut self, call: &Call) -> Option<()> {
+        (*call.op == Op::Variadic(Variadic::Sum)).then_some(())?;
+        let is_whole = |term: &View| term.dtype == DType::F64 && term.shape == call.shape;
+        let terms = (0..call.operands.count()).map(|port| self.input(call, port).filter(is_whole));
+        let total = terms.collect::<Option<Vec<_>>>()?.into_iter().reduce(|total, term| {
+            let inputs = vec![Some(call.shape.clone()); 2];
+            let add = Fallback { op: Binary::Add.into(), branches: None, inputs, outputs: vec![true] };
+            let operands = [total, term].map(|view| self.emitter.plain(&view));
+            let sum = self.result_view(call.result);
+            self.emitter.compute(Kind::Reference(Box::new(add)), &operands.each_ref(), sum)
+        })?;
+        self.finish(call, total)
+    }
+
     fn rows_and_list(&mut self, call: &Call, list: &[f32]) -> Option<[View; 2]> {
         let rows = self.real_input(call, 0).filter(|rows| matches!(rows.rank(), 1 | 2))?;
         Some([rows, self.emitter.constant(&Tensor::vector(list))])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::{Build, Graph};
+    use crate::tensor::Fact;
+    use crate::testing::{assert_c_agrees, assert_runs_as_reference, give};
+
+    #[test]
+    fn the_operators_around_trees_run_and_export() {
+        let mut graph = Graph::new(18);
+        let mut input = |name, dtype| graph.add_input(name, Fact::new(dtype, [200, 2])).unwrap();
+        let (rows, ids, doubles) =
+            (input("rows", DType::F32), input("ids", DType::I64), input("doubles", DType::F64));
+        let keys = Vec::from_iter((-50..50).rev().step_by(3).chain([1]));
+        let values = Tensor::vector(Vec::from_iter((0..=keys.len()).map(|place| place as f32)));
+        let nodes = [
+            (Op::Tabular(Tabular::Scaler { offset: vec![1.0, 2.0], scale: vec![0.5] }), vec![rows]),
+            (Op::Tabular(Tabular::Imputer { fill: vec![1.0, 2.0], missing: f32::NAN }), vec![rows]),
+            (Op::Tabular(Tabular::ArrayFeatureExtractor), vec![rows, graph.ints(&[1, 1, 0])]),
+            (Op::Tabular(Tabular::LabelEncoder { keys, values }), vec![ids]),
+            (Variadic::Sum.into(), vec![doubles; 5]),
+        ];
+        let results = nodes.map(|(op, inputs)| graph.add(op, &inputs).unwrap());
+        give(&mut graph, &results);
+        assert_runs_as_reference(&graph, "around trees");
+        assert_c_agrees(graph);
     }
 }

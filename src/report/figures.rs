@@ -46,7 +46,11 @@ impl Figures {
         let mut table = Table::new("<>>>");
         table.row(["", "before", "after"]);
         let numbers = |it: &Self| [it.nodes as f64, it.macs as f64, it.peak_bytes as f64];
-        let changes = numbers(self).into_iter().zip(numbers(after)).map(|(old, new)| change(old, new));
+        let mut changes = std::array::from_fn::<_, 3, _>(|k| change(numbers(self)[k], numbers(after)[k]));
+        // Lower bounds have no ratio.
+        if !(self.complete && after.complete) {
+            changes[1..].fill(String::new());
+        }
         for (((name, old), (_, new)), change) in self.rows().into_iter().zip(after.rows()).zip(changes) {
             table.row([name.into(), old, new, change]);
         }

@@ -3,8 +3,8 @@
 use super::elementwise::map_step;
 use super::formulas::Formula;
 use super::indexing::Indexing;
-use super::lanes;
 use super::walk::Loops;
+use super::{lanes, tabular};
 use crate::codegen::assembly::{Emitted, Emitter};
 use crate::lower::program::Step;
 use crate::lower::step::{Fallback, Lanes};
@@ -15,6 +15,7 @@ pub(super) fn emit(emitter: &mut Emitter, step: &Step, fallback: &Fallback) -> E
     let shapes = Vec::from_iter(fallback.inputs.iter().flatten().map(Vec::as_slice));
     at_indices(emitter, step, &fallback.op, &shapes)
         .or_else(|| along_lanes(emitter, step, &fallback.op, shapes.first()?))
+        .or_else(|| tabular::label_encoder(emitter, step, &fallback.op))
         .or_else(|| element_by_element(emitter, step, fallback, &shapes))
         .ok_or_else(|| super::no_kernel(step))
 }

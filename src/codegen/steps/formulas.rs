@@ -126,6 +126,7 @@ impl Formula {
                 (false, false) => "a",
             },
             Op::Binary(Binary::Mod { fmod: true }) if from == DType::F32 => "fmodf(a, b)",
+            Op::Binary(Binary::Add) if from == DType::F64 => "a + b",
             _ if from.is_float() || from == DType::U64 || has(2) => return None,
             ref op => integer_expression(op, has(1))?,
         };

@@ -12,6 +12,7 @@ mod messages;
 mod movement;
 mod quantized;
 mod share;
+mod tabular;
 mod trees;
 mod walk;
 mod window;

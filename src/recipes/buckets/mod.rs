@@ -19,7 +19,6 @@ use crate::graph::{Graph, ValueId};
 use crate::npy::read_npy;
 use crate::rewrite::{Recipe, RewriteError, Rewriter};
 use crate::tensor::{Fact, Tensor};
-use scatter::is_scatter;
 pub use schedule::{DegreeSchedule, NoSuchNode};
 
 const NAME: &str = "bucket-by-degree";
@@ -79,7 +78,7 @@ impl Recipe for BucketByDegree {
                 edge_input(rewriter.graph(), edges).map_err(|why| RewriteError::new(NAME, why))?;
             rewriter.bind_input(&name, edges).map_err(|error| RewriteError::new(NAME, error))?;
         }
-        if !rewriter.graph().nodes().any(|node| is_scatter(rewriter.graph(), node)) {
+        if !rewriter.graph().nodes().any(|node| rewriter.graph().is_scatter(node)) {
             return Ok(());
         }
         let known = rewriter.graph().folded().map_err(|error| RewriteError::new(NAME, error))?;
@@ -105,4 +104,3 @@ fn edge_input(graph: &Graph, edges: &Tensor) -> Result<(String, Tensor), String>
         format!("the edges, {edges}, must suit one input, but they suit {} of {inputs}", suited.len())
     })
 }
-

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::NAME;
 use super::builder::{Builder, Shared};
 use super::formula::{Formula, PerEdge};
-use super::scatter::{Scatter, is_scatter};
+use super::scatter::Scatter;
 use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::Op;
 use crate::rewrite::{Rewriter, Skip};
@@ -17,9 +17,10 @@ const PIECES: usize = 16;
 pub(super) fn run(rewriter: &mut Rewriter, known: &Graph, most_buckets: usize) {
     let mut pass = Pass { rewriter, known, shared: Shared::new() };
     // Scatters of constants come last, because most are by then no longer needed.
-    let mut scatters: Vec<_> = known.nodes().filter(|&node| is_scatter(known, node)).collect();
+    let mut scatters: Vec<_> = known.nodes().filter(|&node| known.is_scatter(node)).collect();
     scatters.sort_by_key(|&node| known[node].outputs().all(|result| known[result].constant().is_some()));
-    let wholes = BTreeSet::from_iter(scatters.into_iter().flat_map(|node| pass.replace_scatter(node, most_buckets)));
+    let wholes =
+        BTreeSet::from_iter(scatters.into_iter().flat_map(|node| pass.replace_scatter(node, most_buckets)));
     // From the end, so that whatever a formula reads is still there.
     let mut wholes = Vec::from_iter(wholes);
     wholes.sort_by_key(|(value, _)| known[value].producer().map(|node| known.position(node)));
@@ -39,7 +40,7 @@ impl Pass<'_, '_> {
     fn replace_scatter(&mut self, node: NodeId, most_buckets: usize) -> Vec<PerEdge> {
         let known = self.known;
         let Some(result) = known[node].output(0) else { return Vec::new() };
- let mut wholes = Vec::new();
+        let mut wholes = Vec::new();
         self.replace(result, |builder| {
             if let Some(tensor) = known[result].constant() {
                 return builder.broadcast(tensor.without_repeats(|_| true), tensor.shape());
@@ -66,11 +67,15 @@ impl Pass<'_, '_> {
     }
 
     fn recompute(&mut self, (value, axis): PerEdge, formula: &Formula, pieces: usize) {
-        let (known, edges) = (self.known, Vec::from_iter(0..self.known[value].fact().size(axis).unwrap_or(0)));
+        let (known, edges) =
+            (self.known, Vec::from_iter(0..self.known[value].fact().size(axis).unwrap_or(0)));
         self.replace(value, |builder| {
             fold_shapes(builder, known, formula)?;
             let piece = |edges: &[usize]| formula.build(builder, edges, &[edges.len()]);
-            let pieces = edges.chunks(edges.len().div_ceil(pieces).max(1)).map(piece).collect::<Result<Vec<_>, _>>()?;
+            let pieces = edges
+                .chunks(edges.len().div_ceil(pieces).max(1))
+                .map(piece)
+                .collect::<Result<Vec<_>, _>>()?;
             Ok(builder.patch.concat(&pieces, axis)?)
         });
     }
@@ -81,8 +86,8 @@ impl Pass<'_, '_> {
         let (known, graph) = (self.known, self.rewriter.graph());
         let Some(result) = known[node].output(0).filter(|_| known[node].outputs.len() == 1) else { return };
         let is_bucketed = |source: &ValueId| {
-            let was_scatter = known[source].producer().is_some_and(|node| is_scatter(known, node));
-            was_scatter && graph[source].producer().is_some_and(|node| !is_scatter(graph, node))
+            let was_scatter = known[source].producer().is_some_and(|node| known.is_scatter(node));
+            was_scatter && graph[source].producer().is_some_and(|node| !graph.is_scatter(node))
         };
         if let Some(source) = known.copied_from(result).filter(is_bucketed) {
             self.replace(result, |_| Ok(source));

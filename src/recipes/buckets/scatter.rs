@@ -31,16 +31,13 @@ struct Reducer {
     neutral: Tensor,
 }
 
-pub(super) fn is_scatter(graph: &Graph, node: NodeId) -> bool {
-    matches!(graph[node].op(), Op::ScatterElements { .. } | Op::ScatterND { .. })
-}
-
 impl<'g> Scatter<'g> {
     pub fn new(graph: &'g Graph, node: NodeId) -> Result<Self, Skip> {
         let is_fixed = |value: ValueId| graph[value].fact().element_count().is_some();
         let indices = graph[node].input(1).and_then(|indices| graph[graph.unexpanded(indices)].constant());
         // Edges with self loops are only known once the number of nodes is.
-        let mut features = graph.inputs().iter().copied().filter(|input| graph[input].fact().dtype.is_float());
+        let mut features =
+            graph.inputs().iter().copied().filter(|input| graph[input].fact().dtype.is_float());
         Skip::unless(
             indices.is_some() || !features.all(is_fixed),
             "its edges are not constant; give them with --set edges=FILE.npy, or add --freeze-defaults",

@@ -21,7 +21,7 @@ fn applied(recipe: BucketByDegree, graph: &Graph) -> Result<(Model, Outcome), Re
 fn bucketed(recipe: BucketByDegree, graph: &Graph, original: &Graph) -> Graph {
     let (model, outcome) = applied(recipe, graph).unwrap();
     let result = model.graph();
-    assert!(!result.nodes().any(|node| is_scatter(result, node)), "{:?}", outcome.refusals);
+    assert!(!result.nodes().any(|node| result.is_scatter(node)), "{:?}", outcome.refusals);
     let verification = verify(&Model::new(original.clone()), &model, &VerifyOptions::default()).unwrap();
     assert!(verification.is_verified(), "{verification}\n{original}\n{result}");
     result.clone()
@@ -73,7 +73,10 @@ fn the_nodes_that_prepare_the_edges_go() {
     let sums = net.scatter(messages, ScatterReduction::Add, None);
     give(&mut net.graph, &[sums]);
     let result = bucketed(capped(None), &net.graph, &net.graph);
-    assert_eq!([net.sources, net.destinations].map(|ends| result.find_value(net.graph[ends].name())), [None; 2]);
+    assert_eq!(
+        [net.sources, net.destinations].map(|ends| result.find_value(net.graph[ends].name())),
+        [None; 2]
+    );
 }
 
 #[test]
@@ -137,7 +140,7 @@ fn it_says_why_it_leaves_a_scatter() {
         (two.clone(), 3.into(), None, "its edges are not constant"),
         (two.clone(), Dim::named("N"), list(&[0, 1]), "its shapes are open"),
         (two.clone(), Dim::named("N"), None, "its shapes are open"),
-(two, 3.into(), list(&[0, 3]), "index 3 is out of range"),
+        (two, 3.into(), list(&[0, 3]), "index 3 is out of range"),
         (Fact::new(DType::F32, [1, 2]), 3.into(), Tensor::new([1, 2], vec![0i64, 1]).ok(), "whole rows"),
         (Fact::new(DType::I16, [2]), 3.into(), list(&[0, 0]), "no reductions of int16"),
         (Fact::new(DType::F32, [star.len()]), 9000.into(), list(&star), "too much padding"),
