@@ -29,9 +29,12 @@ pub(crate) struct Banding {
     pub joins: bool,
 }
 
-/// The tensors that are in bands between two stages: their axis, and the rows of each band.
+/// The rows of each band of a tensor.
+type Partition = Rc<[Range<usize>]>;
+
+/// The tensors that are in bands between two stages, each with its axis.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Pieces(BTreeMap<ValueId, (usize, Rc<[Range<usize>]>)>);
+pub(crate) struct Pieces(BTreeMap<ValueId, (usize, Partition)>);
 
 impl Pieces {
     pub fn is_empty(&self) -> bool {

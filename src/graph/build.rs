@@ -213,11 +213,6 @@ impl Graph {
         self.names.nested.insert(name.into());
     }
 
-    /// Whether a tensor or node has, or has had, this name, here or in a subgraph.
-    pub(crate) fn is_name_taken(&self, name: &str) -> bool {
-        self.names.is_taken(name)
-    }
-
     /// Makes names, from hints, that neither the graph nor an earlier call has.
     pub(crate) fn name_maker(&self) -> impl FnMut(&str) -> String + use<> {
         let mut names = self.names.clone();

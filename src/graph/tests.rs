@@ -30,7 +30,7 @@ fn a_replaced_tensor_keeps_its_name_and_what_only_it_read_goes() {
 
     assert_eq!(operators(&graph), ["Mul", "Sqrt", "Tanh"]);
     assert_eq!(graph.producer(graph.find_value(&kept).unwrap()).unwrap().1.name(), "Sqrt");
-    assert!(graph.find_value(&gone).is_none() && graph.is_name_taken(&gone));
+    assert!(graph.find_value(&gone).is_none() && graph.name_maker()(&gone) != *gone);
 }
 
 #[test]

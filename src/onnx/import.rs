@@ -74,7 +74,7 @@ fn fill(mut graph: Graph, proto: &mut GraphProto, overridable: bool) -> Result<G
 }
 
 /// The node for `source`, still without outputs. `find` gives the value that a name stands for in `target`.
-pub(crate) fn import_node<B: Build>(
+fn import_node<B: Build>(
     target: &mut B,
     source: &Arc<NodeProto>,
     opset: u32,

@@ -20,7 +20,6 @@ mod versions;
 pub use error::{InlineError, LoadError, LoadFault, SaveError};
 pub(crate) use export::node_to_proto;
 pub(crate) use functions::Functions;
-pub(crate) use import::import_node;
 pub use model::Model;
 pub(crate) use operators::{NEWEST_OPSET, attributes_of, read_op, write_op};
 pub(crate) use scope::has_same_attributes;
