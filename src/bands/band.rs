@@ -186,6 +186,9 @@ impl<'p, 'g> BandWriter<'p, 'g> {
             (_, Some(Reach::Window { .. })) => {
                 self.add(job.resolved(repadded(op, &job.original, job))?, &job.inputs)
             }
+            (Op::MaxPool(_) | Op::AveragePool(_), _) if !job.layer.gives_bands() => {
+                self.add(spanning(op.clone(), axis, job.rows.len()), &job.inputs)
+            }
             (Op::ConvTranspose(op), _) if axis >= 2 => self.transposed(op, job),
             (Op::Resize(op), _) => self.resampled(op, job),
             (Op::Concat { .. }, Some(Reach::Part { .. })) => self.patch.concat(&job.parts, axis),
@@ -222,6 +225,14 @@ impl<'p, 'g> BandWriter<'p, 'g> {
         self.states.insert(job.layer.output, result);
         if job.rows.end == size { self.finish(job.layer, job.rows.clone(), result) } else { Ok(result) }
     }
+}
+
+/// A pooling whose one window along `axis` takes in `rows`.
+fn spanning(mut op: Op, axis: usize, rows: usize) -> Op {
+    if let Op::MaxPool(pool) | Op::AveragePool(pool) = &mut op {
+        pool.window.kernel[axis - 2] = rows;
+    }
+    op
 }
 
 /// A convolution or pooling with explicit padding, of which the band keeps what lies under its own windows.

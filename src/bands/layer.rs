@@ -104,7 +104,8 @@ impl Layer {
             nodes.iter().map(|&node| (node, Locality { reads: Vec::new(), cuts })).collect();
         nodes[0].1.reads.push(Read { port: 0, axis, reach: Reach::Same });
         // A sum in another order may round to another 8-bit value.
-        let is_possible = !is_requantized(graph, &nodes) && cuts.most_bands() > 1;
+        let is_possible =
+            !is_requantized(graph, &nodes) && cuts.most_bands() > 1 && main.outputs().count() == 1;
         is_possible.then_some(Self {
             nodes,
             port: 0,

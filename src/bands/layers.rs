@@ -40,7 +40,9 @@ impl<'g> Layers<'g> {
         };
         let windowed: Vec<_> = (0..count).filter(|&index| layers.is_windowed(index)).collect();
         for &index in &windowed {
-            layers.settle(index, layers.banded(&groups.list[index], axis));
+            let group = &groups.list[index];
+            let reduced = |why| Ok(vec![Layer::reduction(graph, &group.nodes, axis).ok_or(why)?]);
+            layers.settle(index, layers.banded(group, axis).or_else(reduced));
         }
         if windowed.is_empty() {
             graph.inputs().iter().for_each(|input| layers.axes[input.index()] = Some(axis));

@@ -141,6 +141,8 @@ impl Op {
         let (combine, is_reduced) = match self {
             Self::GlobalAveragePool => (Combine::Mean, axis >= 2),
             Self::GlobalMaxPool => (Combine::Max, axis >= 2),
+            Self::AveragePool(op) => (Combine::Mean, op.spans(inputs, axis)?),
+            Self::MaxPool(op) => (Combine::Max, op.spans(inputs, axis)?),
             Self::Reduce(op) => {
                 let combine = match op.kind {
                     Reduction::Sum | Reduction::SumSquare | Reduction::L1 => Combine::Sum,

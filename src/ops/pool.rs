@@ -34,6 +34,16 @@ impl Pool {
         self.window.sweeps(&self.window.kernel, &inputs.image(0, 1)?[2..])
     }
 
+    /// Whether its only window along `axis` is the whole axis, as older exporters write global pooling.
+    pub(super) fn spans(&self, inputs: &Operands, axis: usize) -> Option<bool> {
+        let sweep = *self.sweeps(inputs).ok()?.get(axis.checked_sub(2)?)?;
+        let size = inputs.shape(0).ok()?[axis].fixed()?;
+        Some(
+            (sweep.kernel, sweep.dilation, sweep.before, sweep.after) == (size, 1, 0, 0)
+                && !self.window.is_same(),
+        )
+    }
+
     pub(super) fn shape(&self, inputs: &Operands) -> Inferred<Vec<Dim>> {
         let (leading, sizes) = inputs.image(0, 1)?.split_at(2);
         Ok([leading, &self.window.output(&self.window.kernel, sizes, self.ceil_mode)?].concat())

@@ -1,6 +1,6 @@
 //! Fitting a budget.
 
-use aidge_rs::ops::{Conv, Op};
+use aidge_rs::ops::{Conv, Op, Pool, Window};
 use aidge_rs::recipes::{Budget, Fit, Halo, TileError};
 use aidge_rs::rewrite::Pipeline;
 use aidge_rs::{Build, Cost, Io, Model};
@@ -66,6 +66,20 @@ fn bands_are_equally_tall_where_the_rows_do_not_divide() {
     // The first round fills the halos, and the last takes what is left.
     let inner = &heights[2..heights.len() - 1];
     assert!(inner.len() > 2 && inner.iter().all(|&rows| rows == inner[0]), "{heights:?}");
+}
+
+#[test]
+fn a_pooling_as_tall_as_its_input_is_accumulated() {
+    let pool = Pool::new(Window::default().with_kernel([25, 2]).with_strides([25, 2]));
+    for pool in [Op::AveragePool(pool.clone()), Op::MaxPool(pool)] {
+        let mut net = Net::new(0);
+        let (x, weights) = (net.input(&[1, 1, 25, 6]), net.weights(&[16, 1, 1, 1]));
+        let features = net.add(Conv::default(), &[x, weights]);
+        let y = net.add(pool, &[features]);
+        let model = net.finish(&[y]);
+        let budget = peak(&model, Io::Counted) / 3;
+        assert!(peak(&rewritten(&model, Fit::new(Budget::Bytes(budget))).0, Io::Counted) <= budget);
+    }
 }
 
 #[test]
