@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::memory::shortfall;
+use crate::system::shortfall;
 
 /// A finished file that waits beside its destination. Dropping it removes it.
 pub(crate) struct Staged {

@@ -19,6 +19,7 @@ mod report;
 pub mod rewrite;
 mod schema;
 mod spelling;
+mod system;
 mod tensor;
 #[cfg(test)]
 mod testing;

@@ -7,9 +7,9 @@ use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, Writer
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::memory::shortfall;
 use crate::ops::Op;
 use crate::reference;
+use crate::system::shortfall;
 use crate::tensor::{DType, Tensor, element_count, show_shape};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

@@ -4,7 +4,7 @@ use super::Result;
 use super::advice::shape_advice;
 use super::arrays::Named;
 use crate::graph::{Folding, Graph, ValueId};
-use crate::memory::shortfall;
+use crate::system::shortfall;
 use crate::tensor::Fact;
 use crate::verify::{Sampler, known_facts};
 

@@ -13,7 +13,7 @@ use super::packed::{Packed, pack_all};
 use crate::graph::NodeId;
 use crate::lower::program::{Operand, Place, Program};
 use crate::lower::step::Kind;
-use crate::memory::shortfall;
+use crate::system::shortfall;
 use crate::tensor::{Fact, Tensor};
 
 pub(super) struct Machine {

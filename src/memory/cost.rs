@@ -43,10 +43,7 @@ impl Cost {
                 .map(|&node| graph.multiply_adds(node))
                 .fold(0, u64::saturating_add),
             peak_bytes: timeline.peak(),
-            is_complete: timeline
-                .buffers
-                .iter()
-                .all(|buffer| graph[buffer.values[0]].fact().bytes().is_some()),
+            is_complete: timeline.first_of_unknown_size(graph).is_none(),
         }
     }
 }

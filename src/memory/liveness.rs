@@ -85,6 +85,13 @@ impl Timeline {
         (0..self.usage.len()).rev().max_by_key(|&step| self.usage[step]).unwrap_or(0)
     }
 
+    pub fn first_of_unknown_size(&self, graph: &Graph) -> Option<ValueId> {
+        self.buffers
+            .iter()
+            .map(|buffer| buffer.values[0])
+            .find(|&value| graph[value].fact().bytes().is_none())
+    }
+
     pub fn live_at(&self, step: usize) -> impl Iterator<Item = &Buffer> {
         self.buffers
             .iter()

@@ -6,7 +6,6 @@ mod groups;
 mod liveness;
 mod measure;
 mod order;
-mod system;
 #[cfg(test)]
 mod tests;
 
@@ -17,4 +16,3 @@ pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, u
 pub use measure::Io;
 pub(crate) use measure::Measure;
 pub(crate) use order::reorder;
-pub(crate) use system::{available_memory, shortfall};

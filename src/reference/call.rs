@@ -1,8 +1,8 @@
 //! One evaluation of an operator: its validated inputs, and the types and shapes of its results.
 
 use super::{EvalError, Evaluated};
-use crate::memory::shortfall;
 use crate::ops::{Halt, Op, Operands, axis_index};
+use crate::system::shortfall;
 use crate::tensor::{DType, Fact, Tensor};
 
 pub(super) struct Call<'a> {

@@ -6,8 +6,8 @@ use std::ops::Range;
 use half::f16;
 
 use crate::graph::{Graph, Node, ValueId};
-use crate::memory::shortfall;
 use crate::ops::{Op, axis_index};
+use crate::system::shortfall;
 use crate::tensor::{DType, Dim, Fact, Tensor, element_count};
 
 /// For an axis of which nothing at all is known.

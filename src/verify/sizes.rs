@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use super::{VerifyError, VerifyOptions};
 use crate::graph::{Folding, Graph, Origin, ValueId};
-use crate::memory::{Cost, Io, available_memory};
+use crate::memory::{Cost, Io};
+use crate::system::available_memory;
 use crate::tensor::{DType, Dim, Fact, Tensor};
 
 /// For open axes other than the first, in the order of trying. Strided networks want multiples of their stride.

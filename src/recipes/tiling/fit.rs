@@ -124,7 +124,17 @@ impl Fit {
         TileError::open_size(rewriter.graph(), 1).map_or(Ok(()), Err)?;
         let axes = self.axes(rewriter.graph())?;
         reorder(rewriter.model().graph_mut(), self.measure());
-        let untiled = self.peak(rewriter.graph());
+        let (untiled, unmeasured) = {
+            let graph = rewriter.graph().at_batch_one();
+            let timeline = Timeline::of(&graph, self.measure());
+            (
+                timeline.peak(),
+                timeline.first_of_unknown_size(&graph).and_then(|value| graph[value].producer()),
+            )
+        };
+        if let Some(node) = unmeasured {
+            rewriter.decline(NAME, node, "the budget leaves out its result, and any other of unknown size");
+        }
         if matches!(self.budget, Budget::Bytes(budget) if untiled <= budget) {
             return Ok(());
         }

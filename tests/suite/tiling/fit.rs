@@ -83,6 +83,15 @@ fn a_pooling_as_tall_as_its_input_is_accumulated() {
 }
 
 #[test]
+fn a_tensor_of_unknown_size_is_said_to_be_outside_the_budget() {
+    let mut net = Net::new(0);
+    let x = net.input(&[4, 4]);
+    let y = net.add(Op::NonZero, &[x]);
+    let outcome = Pipeline::from(Fit::new(Budget::Bytes(1024))).apply(&mut net.finish(&[y])).unwrap();
+    assert!(outcome.refusals[0].reason.contains("unknown size"));
+}
+
+#[test]
 fn attention_is_cut_by_its_queries_where_the_axis_of_the_image_is_lost() {
     let mut net = Net::new(0);
     let (x, weights) = (net.input(&[1, 1, 16, 16]), net.weights(&[4, 1, 1, 1]));
