@@ -5,8 +5,6 @@
 Needs lightgbm, onnxmltools, onnxruntime, scikit-learn, tl2cgen, treelite and xgboost. Prints Markdown tables.
 """
 
-# mypy: disable-error-code="import-not-found, import-untyped"
-
 import argparse
 import ctypes
 import json

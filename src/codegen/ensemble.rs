@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use super::assembly::{Assembly, Refusal};
 use super::function::Function;
-use super::syntax::string;
 use super::{Interface, Port, Sources};
 use crate::graph::Graph;
 use crate::lower::program::Program;
@@ -45,11 +44,6 @@ impl Ensemble {
 impl Sources {
     pub(super) fn declare_ensemble(&self, out: &mut dyn Write) -> io::Result<()> {
         let (name, prefix) = (&self.interface.name, self.interface.macro_prefix());
-        if let labels @ 1.. = self.interface.labels.len() {
-            writeln!(out, "\n/* A string comes out as its index in this table, which is in UTF-8. */")?;
-            writeln!(out, "#define {prefix}_LABELS {labels}")?;
-            writeln!(out, "extern const char *const {name}_labels[{prefix}_LABELS];")?;
-        }
         let Some(ensemble) = &self.tables.ensemble else { return Ok(()) };
         let Ensemble { features, classes, margins, .. } = ensemble;
         write!(
@@ -77,11 +71,6 @@ size_t {name}_margins_length(void);
 
     pub(super) fn define_ensemble(&self, out: &mut dyn Write) -> io::Result<()> {
         let (name, prefix) = (&self.interface.name, self.interface.macro_prefix());
-        if !self.interface.labels.is_empty() {
-            writeln!(out, "\nconst char *const {name}_labels[{prefix}_LABELS] = {{")?;
-            self.interface.labels.iter().try_for_each(|label| writeln!(out, "    {},", string(label)))?;
-            writeln!(out, "}};")?;
-        }
         let Some(ensemble) = &self.tables.ensemble else { return Ok(()) };
         writeln!(out)?;
         for number in ["features", "classes", "margins_length"] {

@@ -57,6 +57,7 @@ extern "C" {{
             writeln!(out, "\n/* As {name}_run, for each of `rows` rows. */")?;
             writeln!(out, "{};", interface.signature("run_batch", Some("size_t rows")))?;
         }
+        self.interface.declare_labels(out)?;
         self.declare_ensemble(out)?;
         writeln!(out, "\n#ifdef __cplusplus\n}}\n#endif\n\n#endif")
     }

@@ -13,6 +13,7 @@ mod folder;
 mod function;
 mod header;
 mod interface;
+mod labels;
 mod library;
 mod recipe;
 mod runner;

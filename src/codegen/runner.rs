@@ -29,6 +29,7 @@ static _Alignas({prefix}_ARENA_ALIGN) unsigned char {name}_arena[{prefix}_ARENA_
 "
         )?;
         self.write_function(out, "run", &self.interface, &self.tables.run)?;
+        self.interface.define_labels(out)?;
         self.define_ensemble(out)
     }
 

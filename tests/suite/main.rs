@@ -9,4 +9,5 @@ mod options;
 mod rewriting;
 mod run;
 mod tiling;
+mod trees_and_graphs;
 mod verify;

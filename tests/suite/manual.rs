@@ -7,6 +7,8 @@ use crate::cli::Folder;
 const README: &str = include_str!("../../README.md");
 const COMMANDS: &str = include_str!("../../docs/commands.md");
 const RECIPES: &str = include_str!("../../docs/recipes.md");
+const TREES: &str = include_str!("../../docs/trees.md");
+const GRAPH_NETWORKS: &str = include_str!("../../docs/graph-networks.md");
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language))
@@ -56,7 +58,7 @@ fn every_command_is_listed() {
 #[test]
 fn the_examples_run() {
     let folder = with_samples();
-    for line in [COMMANDS, RECIPES]
+    for line in [COMMANDS, RECIPES, TREES, GRAPH_NETWORKS]
         .into_iter()
         .flat_map(|page| blocks(page, "sh"))
         .flat_map(|block| block.trim().lines())

@@ -17,12 +17,13 @@ pub(crate) const ML_DOMAIN: &str = "ai.onnx.ml";
 /// A TreeEnsembleRegressor, TreeEnsembleClassifier or TreeEnsemble whose trees are known to be well formed.
 ///
 /// ```
-/// use aidge_rs::{Graph, ops::Op};
-/// fn trees(graph: &Graph) -> usize {
-///     let count = |node| if let Op::Ensemble(ensemble) = graph[node].op() { ensemble.trees() } else { 0 };
-///     graph.nodes().map(count).sum()
-/// }
-/// assert_eq!(trees(&Graph::new(17)), 0);
+/// use aidge_rs::{Model, ops::Op};
+///
+/// let model = Model::load("models/boosted_trees.onnx")?;
+/// let first = model.graph().nodes().next().unwrap();
+/// let Op::Ensemble(ensemble) = model.graph()[first].op() else { panic!("no ensemble") };
+/// assert_eq!((ensemble.trees(), ensemble.targets()), (60, 3));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ensemble {

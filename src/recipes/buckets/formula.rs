@@ -3,14 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::builder::Builder;
-use crate::graph::{Build, Graph, Indices, NodeId, ValueId};
-use crate::ops::{Op, axis_index, slice_bounds};
+use super::per_edge::{PerEdge, per_edge_inputs};
+use crate::graph::{Graph, Indices, NodeId, ValueId};
+use crate::ops::Op;
 use crate::reference::evaluate;
 use crate::rewrite::Skip;
 use crate::tensor::Tensor;
-
-/// A tensor, and the axis along which it has one slice for each edge.
-pub(super) type PerEdge = (ValueId, usize);
 
 /// How to get the messages of any edges. A term reads only earlier ones, and the last is the message.
 pub(super) struct Formula<'g> {
@@ -85,23 +83,11 @@ impl<'g> Formula<'g> {
             let piece = match term {
                 Term::Copy(source) => built[&(*source, axis)],
                 Term::Whole => builder.gather(value, axis, own_layout, &positions)?,
-                Term::Features(nodes, ends) => builder.gather(
-                    *nodes,
-                    axis,
-                    own_layout,
-                    &edges.iter().map(|&edge| ends[edge]).collect::<Vec<_>>(),
-                )?,
-                Term::Constant(tensor) if tensor.shape()[axis] == 1 => {
-                    builder.broadcast(tensor.clone(), &shape)?
+                Term::Features(nodes, ends) => {
+                    let ends: Vec<_> = edges.iter().map(|&edge| ends[edge]).collect();
+                    builder.gather(*nodes, axis, own_layout, &ends)?
                 }
-                Term::Constant(tensor) => {
-                    let inputs = [Some(tensor), Some(&Tensor::vector(&positions[..]))];
-                    let chosen = evaluate(&Op::Gather { axis: axis as i64 }, &inputs, 1);
-                    builder.broadcast(
-                        chosen.map_err(|error| Skip::declined(error.to_string()))?.remove(0),
-                        &shape,
-                    )?
-                }
+                Term::Constant(tensor) => builder.broadcast(share(tensor, axis, &positions)?, &shape)?,
                 Term::Node(node, terms) => {
                     let node = &self.graph[*node];
                     let input =
@@ -117,6 +103,16 @@ impl<'g> Formula<'g> {
             false => builder.reshape(built[&message], &resized(self.graph, message, layout)),
         }
     }
+}
+
+/// The slices of a constant at `positions`, unless one stands for all.
+fn share(tensor: &Tensor, axis: usize, positions: &[i64]) -> Result<Tensor, Skip> {
+    if tensor.shape()[axis] == 1 {
+        return Ok(tensor.clone());
+    }
+    let slices =
+        evaluate(&Op::Gather { axis: axis as i64 }, &[Some(tensor), Some(&Tensor::vector(positions))], 1);
+    Ok(slices.map_err(|error| Skip::declined(error.to_string()))?.remove(0))
 }
 
 /// The shape of a tensor with axes of `sizes` in place of one.
@@ -138,50 +134,4 @@ impl Term {
         let repeated = || Some(Self::Node(node?, per_edge_inputs(graph, node?, axis)?));
         graph.copied_from(value).map(Self::Copy).or_else(repeated).unwrap_or(Self::Whole)
     }
-}
-
-/// Which inputs of a node run along the edges, if it treats each slice along `axis` of its result by itself.
-fn per_edge_inputs(graph: &Graph, id: NodeId, axis: usize) -> Option<Vec<Option<PerEdge>>> {
-    let (node, operands) = (&graph[id], graph.operands(id));
-    let shape = |value: ValueId| graph[value].fact().fixed_shape();
-    let (result, first) =
-        (shape(node.output(0).filter(|_| node.outputs.len() == 1)?)?, shape(node.input(0)?)?);
-    let is_later = |other: i64| axis_index(other, first.len()).is_ok_and(|other| other > axis);
-    let keeps_leading_axes = first.get(..=axis) == Some(&result[..=axis]);
-    let treats_first_by_slices = match node.op() {
-        op if op.is_elementwise() || *op == Op::Expand => {
-            let aligned = |(port, input): (usize, &Option<ValueId>)| match input {
-                Some(input) if port == 0 || *op != Op::Expand => {
-                    let own = shape(*input)?;
-                    let own_axis = (axis + own.len()).checked_sub(result.len());
-                    Some(own_axis.filter(|&k| own[k] == result[axis]).map(|k| (*input, k)))
-                }
-                _ => Some(None),
-            };
-            return node.inputs.iter().enumerate().map(aligned).collect();
-        }
-        Op::Concat { axis: joined } if is_later(*joined) => {
-            return node.inputs().map(|part| shape(part).map(|_| Some((part, axis)))).collect();
-        }
-        Op::Gemm(gemm) => {
-            axis == 0
-                && first.len() > 1
-                && !gemm.trans_a
-                && operands.get(2).is_none_or(|bias| bias.rank() < Some(2))
-        }
-        Op::MatMul => axis + 1 < first.len() && matches!(operands.get(1)?.rank()?, 1 | 2),
-        Op::BatchNormalization { .. } => axis == 0,
-        Op::Reduce(reduce) => reduce.axes(&operands).ok()?.iter().all(|&reduced| reduced > axis),
-        Op::Slice => slice_bounds(&operands).ok()?.iter().all(|bounds| bounds.axis > axis),
-        Op::Softmax { axis, .. } | Op::LogSoftmax { axis, .. } | Op::LpNormalization { axis, .. } => {
-            is_later(*axis)
-        }
-        Op::LayerNormalization { axis, .. } => {
-            is_later(*axis) && node.inputs().skip(1).all(|input| graph[input].fact().rank() == Some(1))
-        }
-        op => op.is_reshape(),
-    };
-    let inputs =
-        (0..node.inputs.len()).map(|port| node.input(0).filter(|_| port == 0).map(|first| (first, axis)));
-    (treats_first_by_slices && keeps_leading_axes).then(|| inputs.collect())
 }

@@ -6,6 +6,7 @@
 mod builder;
 mod formula;
 mod pass;
+mod per_edge;
 mod scatter;
 mod schedule;
 #[cfg(test)]
@@ -49,10 +50,13 @@ fn from_settings(settings: &Settings) -> Result<Box<dyn Recipe>, String> {
 /// Replaces each scatter along constant edges by gathers and reductions over nodes of equal in-degree.
 ///
 /// ```
-/// use aidge_rs::{recipes::BucketByDegree, rewrite::Recipe};
-/// let mut recipe = BucketByDegree::default();
+/// use aidge_rs::{Model, recipes::BucketByDegree, rewrite::Pipeline};
+///
+/// let (mut model, mut recipe) = (Model::load("models/gcn.onnx")?, BucketByDegree::default());
 /// recipe.most_buckets = Some(8);
-/// assert_eq!(recipe.name(), "bucket-by-degree");
+/// Pipeline::new().then(recipe).apply(&mut model)?;
+/// assert!(model.graph().nodes().all(|node| model.graph()[node].op().name() != "ScatterND"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::NAME;
 use super::builder::{Builder, Shared};
-use super::formula::{Formula, PerEdge};
+use super::formula::Formula;
+use super::per_edge::PerEdge;
 use super::scatter::Scatter;
 use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::Op;

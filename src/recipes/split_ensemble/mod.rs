@@ -28,8 +28,13 @@ pub(super) const RECIPES: &[Entry] =
 /// Splits each tree ensemble into parts of `ceil(trees / units)` trees, which can run side by side.
 ///
 /// ```
-/// use aidge_rs::{recipes::SplitEnsemble, rewrite::Recipe};
-/// assert_eq!(SplitEnsemble::new(4).name(), "split-ensemble");
+/// use aidge_rs::{Model, ops::Op, recipes::SplitEnsemble, rewrite::Pipeline};
+///
+/// let mut model = Model::load("models/boosted_trees.onnx")?;
+/// Pipeline::new().then(SplitEnsemble::new(4)).apply(&mut model)?;
+/// let is_part = |op: &Op| matches!(op, Op::Ensemble(part) if part.trees() == 15);
+/// assert_eq!(model.graph().nodes().filter(|&node| is_part(model.graph()[node].op())).count(), 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct SplitEnsemble {
