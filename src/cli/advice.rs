@@ -1,10 +1,8 @@
 //! Options that would get the user further with a model.
 
-use super::{Console, Failure, No};
+use super::{Console, Failure};
 use crate::graph::{Graph, ValueId};
-use crate::recipes::TileError;
 use crate::report::counted;
-use crate::rewrite::RewriteError;
 use crate::tensor::{DType, Dim, show_shape};
 
 /// Tells of `--freeze-defaults` if there are weights that it would free for rewriting.
@@ -42,11 +40,9 @@ pub(super) fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
     (!options.is_empty()).then(|| format!("add {}, with your own sizes", options.join(" ")))
 }
 
-/// An open size is the likeliest cause of whatever went wrong with a model that has one.
+/// For a failure that an open size caused. The batch is named only if nothing else is open.
 pub(super) fn with_shape_advice(failure: Failure, graph: &Graph) -> Failure {
-    let cause = failure.downcast_ref::<RewriteError>().and_then(|error| error.cause.downcast_ref());
-    let with_batch = || shape_advice(graph, 0).filter(|_| matches!(cause, Some(TileError::OpenSize { .. })));
-    match shape_advice(graph, 1).or_else(with_batch).filter(|_| !failure.is::<No>()) {
+    match shape_advice(graph, 1).or_else(|| shape_advice(graph, 0)) {
         Some(advice) => format!("{failure}\nThe model's input has open sizes: {advice}").into(),
         None => failure,
     }

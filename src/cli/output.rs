@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter};
-use std::path::Path;
+use std::path::{Path, is_separator};
 
 use super::Result;
 use crate::files::{Staged, folder_of};
@@ -11,7 +11,9 @@ use crate::files::{Staged, folder_of};
 pub(super) fn check_destination(path: &Path) -> Result {
     let why = match folder_of(path) {
         _ if path == Path::new("-") => "standard output takes the summary; name a file".into(),
-        _ if path.is_dir() => "it is a folder; name a file".into(),
+        _ if path.is_dir() || path.to_string_lossy().ends_with(is_separator) => {
+            "it is a folder; name a file".into()
+        }
         // /dev/stdout is a link to whatever file the output was redirected to.
         folder if folder == Path::new("/dev") || path.exists() && !path.is_file() => {
             "it is not a regular file".into()

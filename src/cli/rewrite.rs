@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::output::{check_destination, has_extension};
 use super::{Console, Failure, No, Result, advice, check, load};
+use crate::graph::Graph;
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
 use crate::recipes::TileError;
@@ -81,8 +82,7 @@ impl Options {
 /// Rewrites `model`, with a sign of life while that takes.
 pub(super) fn apply(pipeline: &Pipeline, model: &mut Model, console: &Console) -> Result<Outcome> {
     let progress = console.spinner("Rewriting");
-    let outcome =
-        pipeline.apply(model).map_err(|error| advice::with_shape_advice(failure(error), model.graph()))?;
+    let outcome = pipeline.apply(model).map_err(|error| failure(error, model.graph()))?;
     drop(progress);
     if let Stop::Endless(recipe) = &outcome.stop {
         console
@@ -91,9 +91,10 @@ pub(super) fn apply(pipeline: &Pipeline, model: &mut Model, console: &Console) -
     Ok(outcome)
 }
 
-fn failure(error: RewriteError) -> Failure {
+fn failure(error: RewriteError, graph: &Graph) -> Failure {
     match error.cause.downcast_ref() {
         Some(over @ TileError::OverBudget { .. }) => No(over.to_string()).into(),
+        Some(TileError::OpenSize { .. }) => advice::with_shape_advice(error.into(), graph),
         _ => error.into(),
     }
 }

@@ -59,6 +59,9 @@ pub(super) fn save(proto: &ModelProto, source: &Source, path: &Path) -> io::Resu
             "{} holds the input's weights; choose another name",
             file.display()
         ))),
+        _ if path.file_name().is_some_and(|name| name.to_str().is_none()) => {
+            Err(io::Error::other("a model names its external data in UTF-8; choose such a name"))
+        }
         _ => save_with_data(proto, &source.external, path, &data_path),
     }
 }

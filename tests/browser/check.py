@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "target/release/aidge-rs").resolve()
 HOSTILE = "\"'></title></style></svg><img src=x onerror=document.title='run'><script>&lt;"
+PARTS = ["Memory over time", "Regions and bands", "Arena", "Layers", "Model"]
 MOST_PAGE_BYTES = 1_000_000
 
 
@@ -57,7 +59,7 @@ def fitted_sample(folder: Path, name: str, width: int) -> None:
     original, fitted = ROOT / "models" / f"{name}.onnx", folder / "fitted.onnx"
     call("fit", "--memory=min", "--no-verify", original, "-o", fitted)
     found = shown(folder, original, fitted, width=width)
-    expect(found["headings"] == ["Memory over time", "Regions and bands", "Arena", "Layers", "Model"], "all parts")
+    expect(found["headings"] == PARTS, "the page has all its parts")
     (before, after), (peak_before, peak_after) = found["curveHeights"], found["peaks"]
     expect(abs(after / before - peak_after / peak_before) < 0.01, "the curves are as high as the peaks")
     expect(peak_after < peak_before / 2, "the second curve is the fitted model's")
@@ -79,7 +81,7 @@ def field(tag: int, value: int | str | bytes) -> bytes:
 def chain(path: Path, names: list[str]) -> Path:
     """Writes a model that takes one tensor of `names` to the next with a Softmax."""
     kind = field(2, field(1, field(1, 1) + field(2, field(1, field(1, 64)))))
-    nodes = (field(1, field(1, a) + field(2, b) + field(4, "Softmax")) for a, b in zip(names, names[1:]))
+    nodes = (field(1, field(1, a) + field(2, b) + field(4, "Softmax")) for a, b in pairwise(names))
     graph = b"".join(nodes) + field(11, field(1, names[0]) + kind) + field(12, field(1, names[-1]) + kind)
     path.write_bytes(field(1, 8) + field(7, graph) + field(8, field(2, 17)))
     return path

@@ -68,6 +68,8 @@ fn wrong_arguments_are_named() {
         ("tile net.onnx --slices 2 --axis 9", "no axis 9"),
         ("tile net.onnx --slices 2 --node absent", "no node `absent`"),
         ("tile net.onnx --slices 2 -o .", "it is a folder"),
+        ("tile net.onnx --slices 2 -o new/", "it is a folder"),
+        ("tile net.onnx --slices 2 -o -", "name a file"),
         ("fit net.onnx --memory plenty", "256KiB"),
         ("fit net.onnx", "--memory"),
         ("fitt net.onnx", "'fit'"),

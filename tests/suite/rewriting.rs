@@ -63,6 +63,8 @@ fn input_shapes_reach_the_file_and_open_ones_get_advice() {
     folder.save("open.onnx", network("my image", Dim::named("side")));
     let hint = folder.call("simplify open.onnx --no-verify", 0).stderr;
     assert!(hint.contains("--input-shape 'my image=1x1x224x224'"), "{hint}");
+    folder.refuses("tile open.onnx --slices 2", "--input-shape 'my image=1x1x224x224'");
+    assert!(!folder.call("tile open.onnx --slices 0", 2).stderr.contains("--input-shape"));
     folder.call("simplify open.onnx --input-shape 'my image=Nx1x6x5'", 0);
     assert_eq!(folder.json("inspect open.simplified.onnx")["outputs"][0]["shape"], json!(["N", 4, 6, 5]));
 }
