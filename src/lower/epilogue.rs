@@ -56,6 +56,11 @@ pub(crate) struct Quantization {
 }
 
 impl Quantization {
+    /// That under which bytes of `dtype` stand for themselves.
+    pub fn of_integers(dtype: DType) -> Self {
+        Self { scale: 1.0, zero_point: 0, signed: dtype == DType::I8 }
+    }
+
     /// The lowest and the highest `q`.
     pub fn limits(&self) -> (i32, i32) {
         if self.signed { (-128, 127) } else { (0, 255) }

@@ -1,6 +1,7 @@
 //! Resize, as tables of what each output position samples.
 
 use super::call::Call;
+use super::epilogue::Quantization;
 use super::lowering::Lowering;
 use super::step::{Kind, Lanes, Resampling};
 use super::view::View;
@@ -50,7 +51,12 @@ impl Lowering<'_> {
     /// One step takes two axes that are neighbours in memory, so that an image needs no tensor in between.
     pub fn resize(&mut self, call: &Call, op: &Resize) -> Option<()> {
         let interpolates = op.mode != Interpolation::Nearest;
-        let source = self.input(call, 0).filter(|source| source.is_real() || !interpolates)?;
+        let mut source = self.input(call, 0)?;
+        // Bytes without a scale are interpolated as the numbers that they are, and rounded again.
+        let whole = (interpolates && !source.is_real()).then(|| Quantization::of_integers(source.dtype));
+        if let Some(whole) = whole {
+            source = source.dtype.is_8_bit().then(|| source.with_quantization(Some(whole)))?;
+        }
         let order = self.kept_order(call.result, &source);
         let samplings =
             order.iter().map(|&axis| Sampling::new(op, call, axis)).collect::<Option<Vec<_>>>()?;
@@ -70,6 +76,9 @@ impl Lowering<'_> {
                 [rows, columns.unwrap_or(&Sampling::single())],
                 interpolates,
             );
+        }
+        if let Some(whole) = whole {
+            view = self.quantized(&view, whole, call.result).with_quantization(None);
         }
         self.finish(call, view)
     }

@@ -81,7 +81,7 @@ impl Lowering<'_> {
     }
 
     fn pool_integers(&mut self, call: &Call, image: View, sweeps: &[Sweep]) -> Option<()> {
-        let whole = Quantization { scale: 1.0, zero_point: 0, signed: image.dtype == DType::I8 };
+        let whole = Quantization::of_integers(image.dtype);
         let layer =
             (call.rank() <= 5).then(|| pool_layer(call, Pooling::Max, image, sweeps, Some([whole; 2])))?;
         let result = self.apply(&layer, &call.shape, &channels_last(call.rank()));

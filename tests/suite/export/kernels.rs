@@ -243,3 +243,15 @@ fn eight_bit_kernels_round_as_the_interpreter_does() {
         &["quantized_conv", "quantized_depthwise", "quantized_pool", "map_quantized_add", "map_lookup"],
     );
 }
+
+#[test]
+fn bytes_without_a_scale_are_interpolated() {
+    let mut net = Net::new();
+    let image = net.graph.add_input("image", Fact::new(DType::U8, [1, 3, 4, 5])).unwrap();
+    let scales = net.graph.constant(Tensor::vector([1.0f32, 1.0, 2.0, 2.0]));
+    let mut resize = Resize::default();
+    resize.mode = Interpolation::Linear;
+    let resized = net.graph.add_node(resize.into(), &[Some(image), None, Some(scales)], 1).unwrap();
+    net.output(resized[0]);
+    assert_agrees(net, &["interpolate", "map_quantize"]);
+}
