@@ -14,7 +14,7 @@ use crate::recipes::Budget;
 use crate::report::{Table, counted, exact_bytes, rounded_bytes};
 use crate::tensor::DType;
 
-/// Weights that take gcc about ten seconds in one file.
+/// Weights that take gcc several seconds in one file.
 const SLOW_UNIT_BYTES: usize = 8 << 20;
 
 /// Write a model as plain C, with static memory and no dependency but libm

@@ -7,6 +7,7 @@
 mod assembly;
 mod constants;
 mod elf;
+mod emitter;
 mod ensemble;
 mod files;
 mod folder;

@@ -3,7 +3,7 @@
 #include "tile.h"
 
 /* Whether a tap reaches an output from a whole position, which may still lie outside the input. */
-static int reaches(const struct window_axis *axis, int32_t output, int32_t tap, int32_t *input) {
+static bool reaches(const struct window_axis *axis, int32_t output, int32_t tap, int32_t *input) {
     int32_t distance = output + axis->pad - tap * axis->dilation;
     *input = distance / axis->stride;
     return distance % axis->stride == 0;
@@ -57,7 +57,7 @@ static int conv_transpose(const struct filter *layer, const struct region *memor
     const int32_t stride = w->width.stride;
     struct position p = {0, 0, 0, 0};
     for (size_t pixel = 0, pixels = out_pixels(w); pixel < pixels; pixel++, next_position(w, &p)) {
-        int is_first_of_tile = p.x / stride % TILE == 0;
+        bool is_first_of_tile = p.x / stride % TILE == 0;
         size_t left = (size_t)(w->width.output - 1 - p.x) / stride + 1;
         if (is_first_of_tile) conv_transpose_tile(layer, &data, &p, pixel, least(TILE, left));
     }

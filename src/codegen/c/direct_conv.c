@@ -19,7 +19,8 @@ static int direct_conv(const struct filter *layer, const struct region *memory, 
                 const float *weights = filters + channel * inputs * taps + PATCH_TAP(&patch);
                 for (size_t c = 0; c < inputs; c++) sum = multiply_add(values[c], weights[c * taps], sum);
             }
-            data.output[pixel * w->out_pitch + channel] = clamp(residual ? sum + *residual : sum, layer->low, layer->high);
+            if (residual) sum += *residual;
+            data.output[pixel * w->out_pitch + channel] = clamp(sum, layer->low, layer->high);
         }
     }
     return 0;

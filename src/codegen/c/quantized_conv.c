@@ -56,7 +56,8 @@ static void add_offsets(struct quantized_tile *tile, size_t pixels, const uint32
 
 /* Computes a block of one group's filters, from its `filter`th on. */
 static void quantized_block(const struct quantized_filter *layer, const struct quantized_data *data,
-                            struct quantized_tile *tile, const struct tile_pixels *pixels, size_t group, size_t filter) {
+                            struct quantized_tile *tile, const struct tile_pixels *pixels, size_t group,
+                            size_t filter) {
     const struct window *w = &layer->window;
     const size_t channel = group * w->group_outputs + filter, filters = least(BLOCK, w->group_outputs - filter);
     const size_t depth = window_taps(w) * w->group_inputs, quads = (depth + 3) / 4;
@@ -74,7 +75,9 @@ static void quantized_block(const struct quantized_filter *layer, const struct q
         }
         if (data->offsets) add_offsets(tile, pixels->count, data->offsets + channel, filters);
     }
-    for (size_t p = 0; p < pixels->count; p++) requantize(layer, data, tile->sums[p], pixels->first + p, channel, filters);
+    for (size_t p = 0; p < pixels->count; p++) {
+        requantize(layer, data, tile->sums[p], pixels->first + p, channel, filters);
+    }
 }
 
 static int quantized_conv(const struct quantized_filter *layer, const struct region *memory,

@@ -24,7 +24,8 @@ INLINED void sum_strip(int count, size_t first, uint32_t *restrict totals, const
                        const uint8_t *input, const int8_t *weights, size_t channels, struct decoder decoder) {
     uint32_t sums[STRIP] = {0};
     FOR_EACH_TAP(patch) {
-        add_tap(count, sums, input + PATCH_OFFSET(patch) + first, weights + PATCH_TAP(patch) * channels + first, decoder);
+        const uint8_t *values = input + PATCH_OFFSET(patch) + first;
+        add_tap(count, sums, values, weights + PATCH_TAP(patch) * channels + first, decoder);
     }
     UNROLLED for (int c = 0; c < count; c++) totals[first + c] = sums[c];
 }

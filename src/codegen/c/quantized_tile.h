@@ -53,8 +53,9 @@ INLINED void add_panel(int pixels, struct quantized_tile *restrict tile, size_t 
             UNROLLED for (int f = 0; f < FILTERS; f++) sums[p][f] = tile->sums[p][filter + first + f];
         }
         for (size_t k = 0; k < tile->length; k += 4, words += width) {
-            LANES for (int f = 0; f < FILTERS; f++) {
-                UNROLLED for (int p = 0; p < pixels; p++) sums[p][f] = add_quad(sums[p][f], tile->inputs[p] + k, words[f]);
+            UNROLLED for (int p = 0; p < pixels; p++) {
+                const widened *quad = tile->inputs[p] + k;
+                LANES for (int f = 0; f < FILTERS; f++) sums[p][f] = add_quad(sums[p][f], quad, words[f]);
             }
         }
         UNROLLED for (int p = 0; p < pixels; p++) {

@@ -49,29 +49,39 @@ static inline void *at(const struct region *region, address where) {
 #define STRIP 4
 #endif
 
-/* An inner loop keeps its tile in registers only if it is compiled alone, with the tile's loops unrolled.
- * The loop over LANES is the one to become vector instructions, as is one with INDEPENDENT rounds. Kernels stay
- * APART from the loop over the steps, so that their stack frames do not add up. */
+/* An inner loop keeps its tile in registers only if it is compiled SEPARATE. Kernels stay APART from the loop over
+ * the steps, so that their stack frames do not add up. */
 #if defined(__GNUC__)
 #define APART __attribute__((noinline))
 #define SEPARATE static __attribute__((noinline, unused))
 #define INLINED static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-#define THRICE _Pragma("GCC unroll 3")
 #else
 #define APART
 #define SEPARATE static inline
 #define INLINED static inline
+#endif
+
+/* The loops over a tile are UNROLLED, but the one over its LANES is to become vector instructions, as is a loop with
+ * INDEPENDENT rounds. THRICE unrolls the taps of the commonest window, which gcc -O2 would not. */
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define UNROLLED _Pragma("unroll")
+#define VECTORISED _Pragma("clang loop vectorize(assume_safety) vectorize_width(STRIP) interleave_count(1)")
+#define INDEPENDENT
+#define THRICE
+#elif defined(__GNUC__) && __GNUC__ >= 8
+#define UNROLLED _Pragma("GCC unroll 16")
+#define VECTORISED _Pragma("GCC unroll 1")
+#define INDEPENDENT _Pragma("GCC ivdep")
+#define THRICE _Pragma("GCC unroll 3")
+#else
 #define UNROLLED
+#define VECTORISED
+#define INDEPENDENT
 #define THRICE
 #endif
-#if defined(__GNUC__) && !defined(__clang__)
-#define INDEPENDENT _Pragma("GCC ivdep")
-#else
-#define INDEPENDENT
-#endif
-#if defined(__GNUC__) && HAS_VECTORS
-#define LANES _Pragma("GCC unroll 1")
+#if HAS_VECTORS
+#define LANES VECTORISED
 #else
 #define LANES UNROLLED
 #endif
@@ -86,8 +96,8 @@ static inline float multiply_add(float a, float b, float c) {
 }
 
 /* These three keep NaN. */
-static inline float maximum(float a, float b) { return (a > b) | (a != a) ? a : b; }
-static inline float minimum(float a, float b) { return (a < b) | (a != a) ? a : b; }
+static inline float maximum(float a, float b) { return ((a > b) | (a != a)) ? a : b; }
+static inline float minimum(float a, float b) { return ((a < b) | (a != a)) ? a : b; }
 static inline float clamp(float x, float low, float high) {
     x = x < low ? low : x;
     return x > high ? high : x;

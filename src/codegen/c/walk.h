@@ -15,7 +15,7 @@ struct walk {
 };
 
 struct cursor {
-    int is_done;
+    bool is_done;
     int32_t index[WALK_RANK];
     /* Where the row starts in each operand. */
     ptrdiff_t offsets[WALK_OPERANDS];
@@ -29,7 +29,7 @@ static inline void next_row(const struct walk *walk, struct cursor *cursor) {
         if (!wraps) return;
         cursor->index[axis] = 0;
     }
-    cursor->is_done = 1;
+    cursor->is_done = true;
 }
 
 #define FOR_EACH_ROW(row, walk) for (struct cursor row = {0}; !row.is_done; next_row(walk, &row))

@@ -2,8 +2,9 @@
 
 use super::formulas::Formula;
 use super::walk::{Axis, Loops};
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
 use crate::codegen::constants::Address;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{braces, c_type, float, record};
 use crate::lower::epilogue::{Activation, Quantization};
 use crate::lower::program::{Operand, Step};

@@ -5,7 +5,7 @@ use super::formulas::Formula;
 use super::indexing::Indexing;
 use super::walk::Loops;
 use super::{lanes, tabular};
-use crate::codegen::assembly::{Emitted, Emitter};
+use crate::codegen::emitter::{Emitted, Emitter};
 use crate::lower::program::Step;
 use crate::lower::step::{Fallback, Lanes};
 use crate::ops::{Op, ScatterReduction, axis_index};

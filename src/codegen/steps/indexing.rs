@@ -2,7 +2,8 @@
 
 use super::movement::copy_whole;
 use super::walk::{Axis, Loops};
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{braces, record};
 use crate::lower::program::{Operand, Step};
 use crate::lower::step::Lanes;

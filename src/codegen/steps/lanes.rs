@@ -1,7 +1,8 @@
 //! Steps that work along one axis: reductions, rankings, softmax and normalisation.
 
-use crate::codegen::assembly::{Emitted, Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
 use crate::codegen::constants::Address;
+use crate::codegen::emitter::{Emitted, Emitter};
 use crate::codegen::syntax::{c_type, float, record};
 use crate::lower::epilogue::Quantization;
 use crate::lower::program::Step;

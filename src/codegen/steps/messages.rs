@@ -1,6 +1,7 @@
 //! Message passing.
 
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{braces, record};
 use crate::lower::messages::{Message, Passing, Reducer, Row};
 use crate::lower::program::Step;

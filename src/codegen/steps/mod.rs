@@ -17,7 +17,7 @@ mod trees;
 mod walk;
 mod window;
 
-use super::assembly::{Emitted, Emitter};
+use super::emitter::{Emitted, Emitter};
 use crate::lower::program::Step;
 use crate::lower::step::Kind;
 use indexing::Indexing;

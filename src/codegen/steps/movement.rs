@@ -3,8 +3,9 @@
 use super::elementwise::map_along;
 use super::formulas::Formula;
 use super::walk::Loops;
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
 use crate::codegen::constants::Address;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::record;
 use crate::lower::program::{Operand, Step};
 use crate::lower::step::Resampling;

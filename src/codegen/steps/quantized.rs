@@ -2,7 +2,8 @@
 
 use super::share::Share;
 use super::window::{by_tap, is_channelwise, pool_layer, window};
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{float, record};
 use crate::lower::epilogue::{Quantization, Requantization};
 use crate::lower::geometry::Geometry;

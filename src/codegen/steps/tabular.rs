@@ -1,6 +1,7 @@
 //! The operators around tree ensembles that no other kernel covers.
 
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::record;
 use crate::lower::program::Step;
 use crate::ops::{Op, Tabular};

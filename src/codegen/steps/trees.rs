@@ -1,6 +1,7 @@
 //! Tree ensembles.
 
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{float, record};
 use crate::lower::program::Step;
 use crate::lower::trees::{FlatNode, Group, Layout, Scale, Stage};

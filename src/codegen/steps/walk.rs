@@ -1,6 +1,6 @@
 //! The loops of `c/walk.h`.
 
-use crate::codegen::assembly::Emitter;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{braces, record};
 use crate::lower::walk::Walk;
 use crate::tensor::{Broadcast, strides};

@@ -1,6 +1,7 @@
 //! The windows of `c/window.h`, and float pooling.
 
-use crate::codegen::assembly::{Emitter, Kernel};
+use crate::codegen::assembly::Kernel;
+use crate::codegen::emitter::Emitter;
 use crate::codegen::syntax::{braces, record};
 use crate::lower::geometry::Geometry;
 use crate::lower::program::Step;
