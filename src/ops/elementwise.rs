@@ -1,6 +1,6 @@
 //! Operators that work element by element.
 
-use super::{Halt, Inferred, Operands, UnknownName, ensure};
+use super::{Halt, Inferred, Operands, ensure};
 use crate::tensor::{DType, Dim, broadcast_shapes, show_shape};
 
 /// A function of one element.
@@ -9,9 +9,7 @@ use crate::tensor::{DType, Dim, broadcast_shapes, show_shape};
 /// use aidge_rs::ops::{Op, Unary};
 /// assert_eq!(Op::from(Unary::LeakyRelu { alpha: 0.1 }).name(), "LeakyRelu");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
-#[cfg_attr(test, derive(strum::VariantNames))]
-#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
 pub enum Unary {
@@ -73,9 +71,7 @@ pub enum Unary {
 /// use aidge_rs::ops::{Binary, Op};
 /// assert_eq!(Op::from(Binary::Mul).name(), "Mul");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
-#[cfg_attr(test, derive(strum::VariantNames))]
-#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
 pub enum Binary {
@@ -102,9 +98,7 @@ pub enum Binary {
 /// use aidge_rs::ops::{Op, Variadic};
 /// assert_eq!(Op::from(Variadic::Max).name(), "Max");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
-#[cfg_attr(test, derive(strum::VariantNames))]
-#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
 pub enum Variadic {

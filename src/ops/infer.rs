@@ -1,7 +1,9 @@
 //! The types and shapes of an operator's outputs. Inference is also where operands are validated.
 
 use super::{Halt, Inferred, Op, Operands, QuantizedPorts, ensure};
-use super::{elementwise, ensemble, generate, index, layout, matmul, norm, pool, quantize, reduce, slice};
+use super::{
+    elementwise, ensemble, generate, index, layout, matmul, norm, pad, pool, quantize, reduce, slice,
+};
 use crate::tensor::{DType, Dim, Fact};
 
 impl Op {
@@ -117,7 +119,7 @@ impl Op {
             Self::Slice => slice::slice(inputs),
             Self::Concat { axis } => slice::concat(inputs, *axis),
             Self::Split { axis } => return slice::split(inputs, *axis, outputs),
-            Self::Pad { mode } => slice::pad(inputs, *mode),
+            Self::Pad { mode } => pad::shape(inputs, *mode),
 
             Self::Gather { axis } => index::gather(inputs, *axis),
             Self::GatherElements { axis } => index::elements(inputs, *axis),

@@ -9,6 +9,7 @@
 //! assert_eq!([conv.name(), Op::Unary(Unary::Relu).name()], ["Conv", "Relu"]);
 //! ```
 
+mod blank;
 mod conv;
 mod cost;
 mod elementwise;
@@ -24,6 +25,7 @@ mod norm;
 mod opaque;
 mod operands;
 mod opset;
+mod pad;
 mod pool;
 mod quantize;
 mod reach;
@@ -42,10 +44,13 @@ pub use layout::BlockOrder;
 pub(crate) use layout::permutation;
 pub(crate) use locality::{Combine, Locality, Read};
 pub use matmul::Gemm;
+pub use name::UnknownName;
 pub(crate) use norm::softmax_axes;
 pub use opaque::Opaque;
 pub(crate) use operands::{Halt, Inferred, Operands, axis_index, ensure};
 pub(crate) use opset::Held;
+pub use pad::PadMode;
+pub(crate) use pad::pad_amounts;
 pub use pool::Pool;
 pub use quantize::Quantization;
 pub(crate) use quantize::{QuantizedPort, QuantizedPorts};
@@ -53,14 +58,12 @@ pub(crate) use reach::{Cuts, Reach};
 pub use reduce::{ArgReduce, Reduce, Reduction};
 pub use resize::{AspectPolicy, Coordinates, Interpolation, Resize, Rounding};
 pub(crate) use resize::{ResizeAxis, Tap};
-pub use slice::PadMode;
-pub(crate) use slice::{Bounds, Span, pad_amounts, slice_bounds};
+pub(crate) use slice::{Bounds, Span, slice_bounds};
 pub use tabular::Tabular;
 pub(crate) use window::Sweep;
 pub use window::{AutoPad, Window};
 
 use crate::tensor::{DType, Tensor};
-use name::UnknownName;
 
 /// What a node computes. Variants and fields mean what ONNX's operators and attributes of the same name do.
 ///
@@ -69,17 +72,12 @@ use name::UnknownName;
 /// assert_eq!(Op::Concat { axis: 1 }.name(), "Concat");
 /// assert_eq!(Op::from(Binary::Add).name(), "Add");
 /// ```
-#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
-#[cfg_attr(test, derive(strum::VariantNames))]
-#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
 pub enum Op {
-    #[strum(disabled)]
     Unary(Unary),
-    #[strum(disabled)]
     Binary(Binary),
-    #[strum(disabled)]
     Variadic(Variadic),
     Clip,
     Where,
@@ -143,7 +141,6 @@ pub enum Op {
         flatten: bool,
     },
 
-    #[strum(disabled)]
     Reduce(Reduce),
     ArgMax(ArgReduce),
     ArgMin(ArgReduce),
@@ -229,26 +226,21 @@ pub enum Op {
     DynamicQuantizeLinear,
     /// The inner operator between 8-bit tensors, with scales and zero points as further inputs:
     /// QLinearConv, QLinearMatMul, and onnxruntime's QGemm, QLinearAdd and their like.
-    #[strum(disabled)]
     Quantized(Box<Op>),
     /// The inner operator with the channels as the last axis of its first input and of its result:
     /// onnxruntime's 8-bit convolution and pooling with `channels_last`.
-    #[strum(disabled)]
     ChannelsLast(Box<Op>),
 
-    #[strum(disabled)]
     Ensemble(Ensemble),
     /// Its result, a sequence of maps from label to score, counts as a float32 tensor of rows by classes.
     ZipMap {
         labels: Tensor,
     },
-    #[strum(disabled)]
     Tabular(Tabular),
 
     /// The node holds the two branches.
     If,
     /// An unknown operator, or a known one with an unknown attribute.
-    #[strum(disabled)]
     Opaque(Opaque),
 }
 

@@ -1,7 +1,7 @@
 //! Reductions along axes.
 
 use super::operands::axis_indices;
-use super::{Inferred, Operands, UnknownName, axis_index, ensure};
+use super::{Inferred, Operands, axis_index, ensure};
 use crate::tensor::Dim;
 
 /// How a [`Reduce`] combines elements.
@@ -10,9 +10,7 @@ use crate::tensor::Dim;
 /// use aidge_rs::ops::{Op, Reduce, Reduction};
 /// assert_eq!(Op::from(Reduce::new(Reduction::Mean)).name(), "ReduceMean");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
-#[cfg_attr(test, derive(strum::VariantNames))]
-#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "ONNX documents the operators")]
 pub enum Reduction {

@@ -1,6 +1,6 @@
 //! The operators of `ai.onnx.ml` that converters put around tree ensembles.
 
-use super::{Inferred, Operands, UnknownName, ensure};
+use super::{Inferred, Operands, ensure};
 use crate::tensor::{DType, Dim, Tensor};
 
 /// An operator on rows of features or scores. A list has one number for all columns, or one for each.
@@ -10,9 +10,7 @@ use crate::tensor::{DType, Dim, Tensor};
 /// let standardize = Op::Tabular(Tabular::Scaler { offset: vec![170.0, 70.0], scale: vec![0.1, 0.07] });
 /// assert_eq!((standardize.domain(), standardize.name()), ("ai.onnx.ml", "Scaler"));
 /// ```
-#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
-#[cfg_attr(test, derive(strum::VariantNames))]
-#[strum(parse_err_ty = UnknownName, parse_err_fn = UnknownName::new)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the variants document their fields")]
 pub enum Tabular {

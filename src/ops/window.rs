@@ -10,8 +10,10 @@ use crate::tensor::Dim;
 ///
 /// ```
 /// use aidge_rs::ops::Window;
-/// let window = Window::default().with_kernel([3, 3]).with_strides([2, 2]);
-/// assert!(window.pads.is_empty());
+/// let halving = Window::default().with_kernel([3, 3]).with_strides([2, 2]);
+/// assert!(halving.pads.is_empty());
+/// let causal = Window::default().with_kernel([3]).with_dilations([4]).with_pads([8, 0]);
+/// assert_eq!(causal.pads, [8, 0]);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

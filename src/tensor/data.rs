@@ -15,9 +15,8 @@ use super::{DType, Element, element_count, show_shape};
 /// ```
 /// use aidge_rs::Tensor;
 /// let tensor = Tensor::from(ndarray::array![[1.0f32, 2.0], [3.0, 4.0]]);
-/// assert_eq!(tensor.shape(), [2, 2]);
-/// assert_eq!(tensor.to_array::<f32>()?[[1, 0]], 3.0);
-/// # Ok::<(), aidge_rs::TensorError>(())
+/// assert_eq!((tensor.dtype(), tensor.shape()), (aidge_rs::DType::F32, &[2, 2][..]));
+/// assert_eq!((tensor.len(), tensor.is_empty()), (4, false));
 /// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Tensor {
@@ -64,6 +63,12 @@ impl<T: Element> AsRef<[u8]> for Owned<T> {
 impl Tensor {
     /// A tensor of `shape` that takes over `values`.
     ///
+    /// ```
+    /// # use aidge_rs::Tensor;
+    /// assert_eq!(Tensor::new([2, 3], vec![0u8; 6])?.shape(), [2, 3]);
+    /// # Ok::<(), aidge_rs::TensorError>(())
+    /// ```
+    ///
     /// # Errors
     /// If the number of values does not fit the shape.
     pub fn new<T: Element>(shape: impl Into<Vec<usize>>, values: Vec<T>) -> Result<Self, TensorError> {
@@ -71,6 +76,11 @@ impl Tensor {
     }
 
     /// A tensor with one axis.
+    ///
+    /// ```
+    /// # use aidge_rs::Tensor;
+    /// assert_eq!(Tensor::vector([1i64, 2, 3]).shape(), [3]);
+    /// ```
     pub fn vector<T: Element>(values: impl Into<Vec<T>>) -> Self {
         let values = values.into();
         Self {
@@ -81,6 +91,11 @@ impl Tensor {
     }
 
     /// A tensor with no axes.
+    ///
+    /// ```
+    /// # use aidge_rs::Tensor;
+    /// assert!(Tensor::scalar(0.5f32).shape().is_empty());
+    /// ```
     pub fn scalar<T: Element>(value: T) -> Self {
         Self { shape: Vec::new(), ..Self::vector([value]) }
     }
@@ -123,6 +138,14 @@ impl Tensor {
 
     /// The elements in row-major order; borrowed where they are aligned.
     ///
+    /// ```
+    /// # use aidge_rs::Tensor;
+    /// let tensor = Tensor::vector([1i8, -1]);
+    /// assert_eq!(*tensor.values::<i8>()?, [1, -1]);
+    /// assert!(tensor.values::<u8>().is_err());
+    /// # Ok::<(), aidge_rs::TensorError>(())
+    /// ```
+    ///
     /// # Errors
     /// If `T` is not the tensor's element type.
     pub fn values<T: Element>(&self) -> Result<Cow<'_, [T]>, TensorError> {
@@ -137,6 +160,12 @@ impl Tensor {
 
     /// A copy as an `ndarray` array.
     ///
+    /// ```
+    /// # use aidge_rs::Tensor;
+    /// assert_eq!(Tensor::new([2, 2], vec![1, 2, 3, 4])?.to_array::<i32>()?[[1, 0]], 3);
+    /// # Ok::<(), aidge_rs::TensorError>(())
+    /// ```
+    ///
     /// # Errors
     /// If `T` is not the tensor's element type.
     pub fn to_array<T: Element>(&self) -> Result<ArrayD<T>, TensorError> {
@@ -145,6 +174,11 @@ impl Tensor {
     }
 
     /// The elements of a string tensor.
+    ///
+    /// ```
+    /// # use aidge_rs::Tensor;
+    /// assert_eq!(Tensor::vector([1u8]).strings(), None);
+    /// ```
     pub fn strings(&self) -> Option<&[String]> {
         match &self.data {
             Data::Strings(strings) => Some(strings),

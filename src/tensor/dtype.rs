@@ -10,6 +10,7 @@ use half::f16;
 /// use aidge_rs::DType;
 /// assert_eq!(DType::F16.to_string(), "float16");
 /// assert_eq!(DType::F16.bytes_for(10), 20);
+/// assert!(DType::F16.is_float() && DType::U8.is_integer() && !DType::Bool.is_integer());
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

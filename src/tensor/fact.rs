@@ -12,7 +12,10 @@ use super::{DType, Dim, Tensor, element_count, fixed_dims, show_shape, to_dims};
 /// use aidge_rs::{DType, Dim, Fact};
 /// let images = Fact::new(DType::F32, [Dim::named("N"), 3.into(), 32.into(), 32.into()]);
 /// assert_eq!(images.to_string(), "float32 Nx3x32x32");
-/// assert_eq!(images.fixed_shape(), None);
+/// assert_eq!((images.dtype(), images.rank()), (DType::F32, Some(4)));
+/// assert_eq!(images.shape().unwrap()[0], Dim::named("N"));
+/// assert_eq!([images.size(0), images.size(1)], [None, Some(3)]);
+/// assert_eq!((images.fixed_shape(), images.bytes()), (None, None));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fact {
@@ -95,6 +98,12 @@ impl Fact {
     }
 
     /// The value: of any constant, and of small tensors that follow from constants and shapes.
+    ///
+    /// ```
+    /// # use aidge_rs::{Fact, Tensor};
+    /// let two = Tensor::scalar(2i64);
+    /// assert_eq!(Fact::from(two.clone()).constant(), Some(&two));
+    /// ```
     pub fn constant(&self) -> Option<&Tensor> {
         match &self.content {
             Content::Constant(tensor) => Some(tensor),
@@ -112,6 +121,11 @@ impl Fact {
     }
 
     /// The memory that the elements take, if all sizes are known.
+    ///
+    /// ```
+    /// # use aidge_rs::{DType, Fact};
+    /// assert_eq!(Fact::new(DType::F16, [4, 8]).bytes(), Some(64));
+    /// ```
     pub fn bytes(&self) -> Option<usize> {
         Some(self.dtype.bytes_for(self.element_count()?))
     }

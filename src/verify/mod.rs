@@ -7,6 +7,7 @@
 mod blame;
 mod branches;
 mod compare;
+mod error;
 mod findings;
 mod interface;
 mod leeway;
@@ -26,7 +27,8 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use blame::Rejection;
-pub use outcome::{Difference, Method, Unverified, Verification, VerifyError};
+pub use error::VerifyError;
+pub use outcome::{Difference, Method, Unverified, Verification};
 pub(crate) use random::Sampler;
 pub(crate) use sizes::known_facts;
 

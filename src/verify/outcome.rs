@@ -5,8 +5,6 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::graph::GraphError;
-
 /// The result of [`verify`](crate::verify). It displays as one sentence.
 ///
 /// ```
@@ -110,9 +108,20 @@ pub enum Difference {
 /// A tensor that could not be compared. It displays as one sentence.
 ///
 /// ```
-/// fn warn(verification: &aidge_rs::Verification) {
-///     verification.unverified.iter().for_each(|gap: &aidge_rs::Unverified| eprintln!("{gap}"));
-/// }
+/// # use aidge_rs::{Build, DType, Fact, Graph, Model, VerifyOptions, ops::Unary, verify};
+/// # let model_of = |ops: [Unary; 3]| {
+/// #     let mut graph = Graph::new(17);
+/// #     let x = graph.add_input("x", Fact::new(DType::F32, [8])).unwrap();
+/// #     let y = ops.into_iter().fold(x, |x, op| graph.add(op, &[x]).unwrap());
+/// #     graph.add_output("y", y).unwrap();
+/// #     Model::new(graph)
+/// # };
+/// // Both give nothing but NaN.
+/// let [a, b] = [Unary::Sqrt, Unary::Log].map(|last| model_of([Unary::Exp, Unary::Neg, last]));
+/// let verification = verify(&a, &b, &VerifyOptions::default())?;
+/// assert!(!verification.is_verified());
+/// assert_eq!(verification.unverified[0].tensor, "y");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -121,33 +130,6 @@ pub struct Unverified {
     pub tensor: String,
     /// What stood in the way.
     pub why: String,
-}
-
-/// Why two models could not be compared at all.
-///
-/// ```
-/// use aidge_rs::{Model, VerifyError, VerifyOptions, verify};
-/// let (model, mut options) = (Model::load("models/unet.onnx")?, VerifyOptions::default());
-/// options.memory_limit = Some(1000);
-/// assert!(matches!(verify(&model, &model, &options), Err(VerifyError::TooLarge { .. })));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages document the variants")]
-pub enum VerifyError {
-    #[error("running the original takes about {needed} bytes, but {available} are free; try a smaller input")]
-    TooLarge { needed: usize, available: usize },
-    #[error(transparent)]
-    Input(#[from] GraphError),
-    #[error(transparent)]
-    Functions(#[from] crate::onnx::InlineError),
-    #[error("no size was found for input `{input}` ({why}); give one with --input-shape or --input")]
-    OpenShape { input: String, why: String },
-    #[error("the original fails on the given inputs, on the way to `{tensor}`: {why}")]
-    Original { tensor: String, why: String },
-    #[error("the other model would not load once it is saved: {why}")]
-    Unloadable { why: String },
 }
 
 impl Verification {

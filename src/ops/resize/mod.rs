@@ -1,4 +1,8 @@
-//! Resize and its ancestor Upsample: the output's shape, and what each output position samples.
+//! Resize and its ancestor Upsample: their attributes and the output's shape.
+
+mod sampling;
+
+pub(crate) use sampling::{ResizeAxis, Tap};
 
 use super::operands::axis_indices;
 use super::{Halt, Inferred, Operands, UnknownName, ensure};
@@ -64,22 +68,6 @@ choices! {
     Rounding { RoundPreferFloor, RoundPreferCeil, Floor, Ceil }
     /// Resize's `keep_aspect_ratio_policy`.
     AspectPolicy { Stretch, NotLarger, NotSmaller }
-}
-
-/// A Resize along one axis of known size.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct ResizeAxis {
-    pub input: usize,
-    pub output: usize,
-    pub scale: f32,
-    pub roi: (f32, f32),
-}
-
-/// An input position and its weight.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Tap {
-    pub index: usize,
-    pub weight: f32,
 }
 
 impl Default for Resize {
@@ -179,110 +167,5 @@ impl Resize {
                 (None, None) => to.over(from).fixed().map(|factor| factor as f32).ok_or(Halt::Undetermined),
             };
         inputs.shape(0)?.iter().zip(self.targets(inputs)?).map(scale).collect()
-    }
-
-    /// The factor, if along `axis` it does nothing but repeat each position, and would do so on any part of it.
-    pub(crate) fn repeats(&self, axis: &ResizeAxis) -> Option<usize> {
-        let factor = axis.scale as usize;
-        let repeats = |index| matches!(self.taps(axis, index)[..], [tap] if tap.index == index / factor);
-        let is_repeating =
-            || self.mode == Interpolation::Nearest && self.is_periodic(axis) && (0..axis.output).all(repeats);
-        (axis.scale == 1.0 || is_repeating()).then_some(factor)
-    }
-
-    /// Whether, away from the borders, a part of the input resizes to the same as it does within the whole.
-    pub(crate) fn is_periodic(&self, axis: &ResizeAxis) -> bool {
-        axis.scale.fract() == 0.0
-            && !matches!(self.coordinates, Coordinates::AlignCorners | Coordinates::TfCropAndResize)
-    }
-
-    /// The geometry along `axis`.
-    pub(crate) fn axis(&self, inputs: &Operands, axis: usize) -> Inferred<ResizeAxis> {
-        let (shape, (size, scale)) = (inputs.shape(0)?, self.targets(inputs)?.swap_remove(axis));
-        let (input, output) = shape[axis].fixed().zip(size.fixed()).ok_or(Halt::Undetermined)?;
-        let mut roi = (0.0, 1.0);
-        if self.coordinates == Coordinates::TfCropAndResize {
-            let (axes, bounds) = (self.listed_axes(shape.len())?, inputs.floats(1)?);
-            ensure!(
-                bounds.len() == 2 * axes.len(),
-                "its roi has {} entries for {} axes",
-                bounds.len(),
-                axes.len()
-            );
-            if let Some(k) = axes.iter().position(|&listed| listed == axis) {
-                roi = (bounds[k] as f32, bounds[axes.len() + k] as f32);
-            }
-        }
-        Ok(ResizeAxis { input, output, scale: scale.unwrap_or(output as f32 / input as f32), roi })
-    }
-
-    /// What output position `index` samples along `axis`; nothing where it is extrapolated.
-    pub(crate) fn taps(&self, axis: &ResizeAxis, index: usize) -> Vec<Tap> {
-        let (position, last) = (self.position(axis, index as f32), axis.input as i64 - 1);
-        if self.coordinates == Coordinates::TfCropAndResize && !(0.0..=last as f32).contains(&position) {
-            return Vec::new();
-        }
-        let tap = |at: i64, weight| Tap { index: at.clamp(0, last) as usize, weight };
-        let radius = match self.mode {
-            Interpolation::Nearest if self.shrinking_rounds_up && axis.scale < 1.0 => {
-                return vec![tap(position.ceil() as i64, 1.0)];
-            }
-            Interpolation::Nearest => return vec![tap(self.rounding.apply(position) as i64, 1.0)],
-            Interpolation::Linear => 1.0,
-            Interpolation::Cubic => 2.0,
-        };
-        let narrowing = if self.antialias { axis.scale.min(1.0) } else { 1.0 };
-        let reach = radius / narrowing;
-        let mut taps: Vec<_> = ((position - reach).ceil() as i64..=(position + reach).floor() as i64)
-            .filter(|at| !self.exclude_outside || (0..=last).contains(at))
-            .map(|at| tap(at, self.filter((at as f32 - position).abs() * narrowing)))
-            .filter(|tap| tap.weight != 0.0)
-            .collect();
-        if self.exclude_outside || self.antialias {
-            let total: f32 = taps.iter().map(|tap| tap.weight).sum();
-            taps.iter_mut().for_each(|tap| tap.weight /= total);
-        }
-        taps
-    }
-
-    /// In float32 and in onnxruntime's order of operations, so that ties round the same way.
-    fn position(&self, axis: &ResizeAxis, x: f32) -> f32 {
-        let (input, output, scale, (start, end)) =
-            (axis.input as f32, axis.output as f32, axis.scale, axis.roi);
-        match self.coordinates {
-            Coordinates::TfCropAndResize if axis.output == 1 => 0.5 * (start + end) * (input - 1.0),
-            Coordinates::TfCropAndResize => {
-                start * (input - 1.0) + x * (end - start) * (input - 1.0) / (output - 1.0)
-            }
-            _ if scale == 1.0 => x,
-            Coordinates::PytorchHalfPixel | Coordinates::AlignCorners if axis.output == 1 => 0.0,
-            Coordinates::HalfPixel | Coordinates::PytorchHalfPixel => (x + 0.5) / scale - 0.5,
-            Coordinates::HalfPixelSymmetric => {
-                input / 2.0 * (1.0 - output / (scale * input)) + (x + 0.5) / scale - 0.5
-            }
-            Coordinates::AlignCorners => x * (input - 1.0) / (output - 1.0),
-            Coordinates::Asymmetric => x / scale,
-            Coordinates::TfHalfPixelForNn => (x + 0.5) / scale,
-        }
-    }
-
-    fn filter(&self, distance: f32) -> f32 {
-        let (a, d) = (self.cubic_a, distance);
-        match self.mode {
-            Interpolation::Cubic if d < 1.0 => ((a + 2.0) * d - (a + 3.0)) * d * d + 1.0,
-            Interpolation::Cubic if d < 2.0 => a * (d - 1.0) * (d - 2.0) * (d - 2.0),
-            _ => (1.0 - d).max(0.0),
-        }
-    }
-}
-
-impl Rounding {
-    fn apply(self, position: f32) -> f32 {
-        match self {
-            Self::RoundPreferFloor => (position - 0.5).ceil(),
-            Self::RoundPreferCeil => (position + 0.5).floor(),
-            Self::Floor => position.floor(),
-            Self::Ceil => position.ceil(),
-        }
     }
 }
