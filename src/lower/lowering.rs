@@ -244,7 +244,8 @@ impl<'g> Lowering<'g> {
 
     /// Whether nothing but its readers needs `value`, so that fusing them may leave it out.
     pub fn is_private(&self, value: ValueId) -> bool {
-        !self.graph[value].is_output() && !self.observed.contains(value)
+        let must_be_rounded = self.options.is_reproducible && self.graph[value].fact().dtype == DType::F16;
+        !self.graph[value].is_output() && !self.observed.contains(value) && !must_be_rounded
     }
 
     /// The one node that needs `value`.

@@ -40,7 +40,8 @@ pub(crate) struct Options {
     pub alignment: usize,
     /// Tensors to hand to the caller as they are computed.
     pub observed: Vec<ValueId>,
-    /// Whether a convolution must give the same bits for a pixel wherever in an image or a band that lies.
+    /// Whether a pixel must get the same bits wherever in an image or a band it lies: no Winograd, and no fusion
+    /// that skips a rounding to float16.
     pub is_reproducible: bool,
 }
 

@@ -69,7 +69,9 @@ impl<'a> Findings<'a> {
                     "it is empty or hardly ever finite on these inputs".into(),
                 );
             }
-            let constant = self.responses.iter().filter(|(_, response)| response.is_constant());
+            let constant = (self.responses.iter()).filter(|&(&value, response)| {
+                response.is_constant() && !self.gaps.contains(original[value].name())
+            });
             let (outputs, inner): (Vec<_>, Vec<_>) =
                 constant.map(|(&value, _)| &original[value]).partition(|value| value.is_output());
             self.verification.constant_tensors =

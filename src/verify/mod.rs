@@ -11,6 +11,7 @@ mod error;
 mod findings;
 mod interface;
 mod leeway;
+mod open_sizes;
 mod outcome;
 mod plan;
 mod random;

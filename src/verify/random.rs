@@ -12,6 +12,8 @@ use crate::tensor::{DType, Dim, Fact, Tensor, element_count};
 
 /// For an axis of which nothing at all is known.
 const ANY_SIZE: usize = 8;
+/// About what a short string takes, with its allocation.
+const STRING_BYTES: usize = 64;
 
 /// Draws values for the tensors of a graph whose inputs have fixed shapes.
 pub(crate) struct Sampler<'a> {
@@ -33,14 +35,15 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Random elements for `value`; `None` if its type is not a number's, or its shape is unknown or too large.
+    /// Random elements for `value`; `None` if its type is not computed with, or its shape is unknown or too large.
     /// What its fact leaves open is taken from `like`.
     pub fn draw(&mut self, value: ValueId, like: Option<&(DType, Vec<usize>)>) -> Option<Tensor> {
         if let Some(rows) = super::thresholds::draw(self.graph, value, &mut self.random) {
             return Some(rows);
         }
         let (dtype, shape) = completed(self.graph[value].fact(), like)?;
-        let count = element_count(&shape).filter(|&count| shortfall(dtype.bytes_for(count)).is_none())?;
+        let width = if dtype == DType::String { STRING_BYTES } else { dtype.bytes_for(1) };
+        let count = element_count(&shape).filter(|&count| shortfall(count * width).is_none())?;
         let random = &mut self.random;
         let mut real = || {
             if self.is_positive { 1.0 - random.f32() } else { (random.f32() - random.f32()) * 6f32.sqrt() }
@@ -49,8 +52,11 @@ impl<'a> Sampler<'a> {
             DType::F16 => Tensor::new(shape, (0..count).map(|_| f16::from_f32(real())).collect()).ok(),
             DType::F32 => Tensor::new(shape, (0..count).map(|_| real()).collect()).ok(),
             DType::F64 => Tensor::new(shape, (0..count).map(|_| f64::from(real())).collect()).ok(),
+            DType::String => {
+                Tensor::from_strings(shape, (0..count).map(|_| random.u8(..10).to_string()).collect()).ok()
+            }
             _ => {
-                let (range, width) = (integers(dtype, self.index_bounds.get(&value))?, dtype.bytes_for(1));
+                let range = integers(dtype, self.index_bounds.get(&value))?;
                 let mut bytes = vec![0; count * width];
                 for element in bytes.chunks_exact_mut(width) {
                     element.copy_from_slice(&random.i64(range.clone()).to_le_bytes()[..width]);

@@ -3,17 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use super::open_sizes::{self, is_open};
 use super::{VerifyError, VerifyOptions};
 use crate::graph::{Folding, Graph, Origin, ValueId};
 use crate::memory::{Cost, Io};
 use crate::system::available_memory;
-use crate::tensor::{DType, Dim, Fact, Tensor};
+use crate::tensor::{Dim, Fact, Tensor};
 
-/// For open axes other than the first, in the order of trying. Strided networks want multiples of their stride.
-const SIZES: [usize; 6] = [64, 96, 128, 224, 256, 512];
-/// The second batch size for inputs that are rows of a table, of which two would say little.
-const TABLE_ROWS: usize = 256;
-const WIDEST_TABLE: usize = 2048;
 /// A model with fixed shapes runs a second time if it has fewer multiply-adds, to see that its outputs respond.
 const CHEAP_MULTIPLY_ADDS: u64 = 1 << 30;
 /// Each model holds its live tensors, and its interpreter a copy in its own layout.
@@ -25,14 +21,9 @@ pub(super) fn runs<'a>(
     options: &VerifyOptions,
 ) -> Result<Vec<Cow<'a, Graph>>, VerifyError> {
     let (original, facts) = (graphs[0], known_facts(graphs, &options.inputs)?);
-    let open = facts.iter().enumerate().filter(|(_, fact)| is_tensor(fact) && fact.fixed_shape().is_none());
-    // One without a rank is the one to blame.
-    let mut runs = match open.min_by_key(|(_, fact)| fact.rank().is_some()).map(|(place, _)| place) {
-        Some(open) => open_runs(original, &facts).map_err(|why| VerifyError::OpenShape {
-            input: original[original.inputs()[open]].name().into(),
-            why,
-        })?,
-        None => {
+    let mut runs = match facts.iter().any(is_open) {
+        true => open_sizes::runs(original, &facts)?.into_iter().map(Cow::Owned).collect(),
+        false => {
             let is_unchanged = original.inputs().iter().map(|input| original[input].fact()).eq(&facts);
             let sized = match is_unchanged {
                 true => Cow::Borrowed(original),
@@ -83,45 +74,4 @@ pub(crate) fn known_facts(
         Fact::of(fact.dtype, shape)
     };
     Ok(original.inputs().iter().map(|input| settled(&facts[input])).collect())
-}
-
-/// Two sets of shapes that the graph accepts, as unlike as can be found; or one, if it accepts no other.
-fn open_runs<'a>(graph: &Graph, facts: &[Fact]) -> Result<Vec<Cow<'a, Graph>>, String> {
-    if facts.iter().any(|fact| is_tensor(fact) && fact.rank().is_none()) {
-        return Err("the model does not say how many axes it has".into());
-    }
-    let rows = if is_table(facts) { TABLE_ROWS } else { 2 };
-    let mut tried = Vec::new();
-    let mut attempt = |batch: usize, even: usize, odd: usize| {
-        let closed = Fact::closed(facts, |axis| if axis == 0 { batch } else { [even, odd][axis % 2] });
-        let closed = (closed.into_iter().zip(facts))
-            .map(|(closed, fact)| if is_tensor(fact) { closed } else { fact.clone() })
-            .collect::<Vec<_>>();
-        let is_new = !tried.contains(&closed);
-        tried.push(closed);
-        is_new.then(|| graph.with_input_facts(&tried[tried.len() - 1], Folding::Small))
-    };
-    let mut refusal = String::new();
-    let mut squares = [1, rows].into_iter().flat_map(|batch| SIZES.map(|size| (batch, size)));
-    let first = squares.find_map(|(batch, size)| {
-        Some((attempt(batch, size, size)?.map_err(|error| refusal = error.to_string()).ok()?, size))
-    });
-    let (first, size) = first.ok_or(refusal)?;
-    // Odd sizes come first: they show padding that was worked out for even ones.
-    let shapes = [(size + 7, size + 21), (size + 32, size + 64), (2 * size, 2 * size), (size, size)];
-    let mut seconds = [rows, 1].into_iter().flat_map(|batch| shapes.map(|(even, odd)| (batch, even, odd)));
-    let second = seconds.find_map(|(batch, even, odd)| attempt(batch, even, odd)?.ok());
-    Ok([first].into_iter().chain(second).map(Cow::Owned).collect())
-}
-
-/// A sequence, a map or an optional gets no value, so what reads it is treated as an unknown operator is.
-fn is_tensor(fact: &Fact) -> bool {
-    fact.dtype != DType::Unknown
-}
-
-fn is_table(facts: &[Fact]) -> bool {
-    let mut floats = facts.iter().filter(|fact| fact.dtype.is_float()).peekable();
-    let is_narrow = |fact: &Fact| fact.size(1).is_some_and(|width| width <= WIDEST_TABLE);
-    floats.peek().is_some()
-        && floats.all(|fact| fact.rank() < Some(2) || fact.rank() == Some(2) && is_narrow(fact))
 }

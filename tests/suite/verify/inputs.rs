@@ -7,7 +7,8 @@ use aidge_rs::{
     Build, DType, Difference, Dim, Fact, Graph, Method, Model, Tensor, VerifyError, VerifyOptions, verify,
 };
 
-use super::{model_of, times};
+use super::text::model_on;
+use super::{check, model_of, times};
 
 #[test]
 fn a_size_taken_for_even_is_caught() {
@@ -20,6 +21,27 @@ fn a_size_taken_for_even_is_caught() {
     let options = VerifyOptions::default();
     let verification = verify(&flat, &in_pairs, &options).unwrap();
     assert!(verification.difference.is_some() && verification.runs == 2, "{verification}");
+}
+
+#[test]
+fn an_open_size_that_a_weight_forces_is_found() {
+    let of = |op: Unary| {
+        model_of(&["rows", "length", "features"].map(Dim::named), |graph, x| {
+            let weight = graph.constant(Tensor::new([10, 3], (0..30).map(|k| k as f32).collect()).unwrap());
+            let product = graph.add(Op::MatMul, &[x, weight]).unwrap();
+            graph.add(op, &[product]).unwrap()
+        })
+    };
+    let against = |op| verify(&of(Unary::Relu), &of(op), &VerifyOptions::default()).unwrap();
+    let same = against(Unary::LeakyRelu { alpha: 0.0 });
+    assert!(same.is_verified() && same.runs == 2, "{same}");
+    assert!(against(Unary::Abs).difference.is_some());
+}
+
+#[test]
+fn strings_are_drawn_too() {
+    let of = |op: &str| model_on(Fact::new(DType::String, [8, 8]), &format!("y = {op} x"));
+    assert_eq!(check(&of("Identity"), &of("Transpose")).difference.unwrap().tensor(), Some("y"));
 }
 
 #[test]

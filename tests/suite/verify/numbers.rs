@@ -38,6 +38,7 @@ fn a_tensor_is_verified_only_if_it_has_numbers_to_compare() {
     let of = |op: &str| model(&format!("a = Exp x; b = Neg a; y = {op} b"));
     let void = check(&of("Sqrt"), &of("Log"));
     assert!(void.difference.is_none() && void.unverified[0].tensor == "y", "{void}");
+    assert!(void.constant_tensors.is_empty(), "one warning is enough");
 }
 
 #[test]
