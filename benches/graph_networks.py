@@ -20,7 +20,7 @@ import torch
 # PyTorch Geometric 2.8 calls this on import, and PyTorch 2.16 no longer has it.
 vars(torch.jit).setdefault("script", lambda definition: definition)
 
-from torch_geometric import nn  # noqa: E402
+from torch_geometric import nn
 
 NODES, EDGES, FEATURES, LAYERS, ROUNDS = 3000, 12000, 32, 2, 30
 COLUMNS = ["Network", "onnxruntime", "In buckets", "Speed-up", "Peak memory", "In buckets", "`aidge-rs run`"]

@@ -31,6 +31,7 @@ from sklearn.datasets import make_classification
 
 FEATURES, BATCH_ROWS, SINGLE_ROWS, ROUNDS = 20, 4096, 256, 9
 FLAGS = ["-O3", "-march=native", "-fPIC"]
+TYPES = [("rows", FloatTensorType([None, FEATURES]))]
 
 Array = NDArray[Any]
 Action = Callable[[], Any]
@@ -39,6 +40,7 @@ Action = Callable[[], Any]
 @dataclass
 class Trained:
     name: str
+    rows: Array
     onnx: bytes
     treelite: treelite.Model
     predict: Callable[[Array], Array]
@@ -54,19 +56,34 @@ class Runner:
     compile_seconds: float | None = None
 
 
-def train(rows: Array, classes: Array) -> Iterator[Trained]:
-    types = [("rows", FloatTensorType([None, FEATURES]))]
-    for trees, depth in [(100, 6), (200, 8)]:
-        targets = classes + rows[:, 0] * rows[:, 1]
-        booster = xgboost.train({"max_depth": depth, "nthread": 1}, xgboost.DMatrix(rows, targets), trees)
-        onnx = onnxmltools.convert_xgboost(booster, initial_types=types).SerializeToString()
-        name, model = f"XGBoost, {trees} trees of depth {depth}", treelite.frontend.from_xgboost(booster)
-        yield Trained(name, onnx, model, booster.inplace_predict, False)
-    settings = {"objective": "multiclass", "num_class": 3, "num_threads": 1, "verbose": -1}
-    leafwise = lightgbm.train(settings, lightgbm.Dataset(rows, classes), 50)
-    onnx = onnxmltools.convert_lightgbm(leafwise, initial_types=types, zipmap=False).SerializeToString()
-    name, model = "LightGBM, 3 classes, 150 trees of 31 leaves", treelite.frontend.from_lightgbm(leafwise)
-    yield Trained(name, onnx, model, partial(leafwise.predict, num_threads=1), True)
+def train_xgboost(name: str, rows: Array, targets: Array) -> Trained:
+    training = xgboost.DMatrix(rows[BATCH_ROWS:], targets[BATCH_ROWS:])
+    booster = xgboost.train({"max_depth": 6, "nthread": 1}, training, 100)
+    onnx = onnxmltools.convert_xgboost(booster, initial_types=TYPES).SerializeToString()
+    model = treelite.frontend.from_xgboost(booster)
+    return Trained(name, rows[:BATCH_ROWS], onnx, model, booster.inplace_predict, False)
+
+
+def train_lightgbm(name: str, rows: Array, targets: Array, categories: list[int], **settings: Any) -> Trained:
+    training = lightgbm.Dataset(rows[BATCH_ROWS:], targets[BATCH_ROWS:], categorical_feature=categories)
+    booster = lightgbm.train({"num_threads": 1, "verbose": -1, **settings}, training)
+    onnx = onnxmltools.convert_lightgbm(booster, initial_types=TYPES, zipmap=False).SerializeToString()
+    model, predict = treelite.frontend.from_lightgbm(booster), partial(booster.predict, num_threads=1)
+    return Trained(name, rows[:BATCH_ROWS], onnx, model, predict, "num_class" in settings)
+
+
+def train() -> Iterator[Trained]:
+    """Each model learns from two thirds of the rows, and is timed on the first."""
+    rows, classes = make_classification(
+        3 * BATCH_ROWS, FEATURES, n_informative=12, n_classes=3, random_state=0
+    )
+    rows = rows.astype(np.float32)
+    targets = classes + rows[:, 0] * rows[:, 1]
+    yield train_xgboost("XGBoost, 100 trees of depth 6", rows, targets)
+    settings = {"objective": "multiclass", "num_class": 3, "num_iterations": 50}
+    yield train_lightgbm("LightGBM, 3 classes, 150 trees of 31 leaves", rows, classes, [], **settings)
+    binned = np.hstack([np.floor(2 * rows[:, :5]) % 24, rows[:, 5:]])
+    yield train_lightgbm("LightGBM, categories, 100 trees of 31 leaves", binned, targets, list(range(5)))
 
 
 def compiled(folder: Path) -> tuple[Path, float]:
@@ -143,18 +160,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=Path("target/release/aidge-rs"))
     binary = parser.parse_args().binary
-    features, classes = make_classification(
-        3 * BATCH_ROWS, FEATURES, n_informative=12, n_classes=3, random_state=0
-    )
-    rows, training = np.split(features.astype(np.float32), [BATCH_ROWS])
-    columns = (
-        "aidge-rs | onnxruntime | tl2cgen | Its own library | Fastest peer over aidge-rs |\n"
-        + "|---" * 6
-        + "|"
-    )
+    columns = "aidge-rs | onnxruntime | tl2cgen | Its own library | Fastest peer over aidge-rs |\n"
+    columns += "|---" * 6 + "|"
     batches, singles = [f"| µs a row, in a batch | {columns}"], [f"| µs a row, one by one | {columns}"]
     compiles = ["| Seconds to compile | `--weights elf` | `--weights c` | tl2cgen |\n|---|---|---|---|"]
-    for model in train(training, classes[BATCH_ROWS:]):
+    for model in train():
+        rows = model.rows
         with tempfile.TemporaryDirectory() as scratch:
             elf, arrays = (with_aidge(model, rows, binary, Path(scratch), form) for form in ("elf", "c"))
             runners = {
