@@ -42,7 +42,7 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, convolution: &Convolu
             ("direct_conv.c", [Address::NOWHERE; 3])
         };
         let layer = record! {
-            window: window(&share.geometry),
+            window: window(&share.geometry, convolution.geometry.out_channels),
             weights: weights,
             bias: bias,
             zeros: zeros,

@@ -40,7 +40,7 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
         };
         let offsets = scaling.weight_zero_points[channels.clone()].iter().map(|zero_point| -zero_point);
         let layer = record! {
-            window: window(g),
+            window: window(g, geometry.out_channels),
             weights: emitter.prepare(weights, form, pack),
             offsets: emitter.constant(Tensor::vector(Vec::from_iter(offsets.filter(|_| !is_symmetric)))),
             bias: emitter.element(bias, channels.start),

@@ -7,8 +7,8 @@ use crate::lower::geometry::Geometry;
 use crate::lower::program::Step;
 use crate::lower::step::Pooling;
 
-/// A `struct window`.
-pub(super) fn window(g: &Geometry) -> String {
+/// A `struct window`, whose output pixels are `out_pitch` elements apart.
+pub(super) fn window(g: &Geometry, out_pitch: usize) -> String {
     let [depth, height, width] = g.axes.map(|axis| {
         braces([axis.input, axis.output, axis.kernel, axis.stride, axis.dilation, axis.pad_before])
     });
@@ -21,7 +21,7 @@ pub(super) fn window(g: &Geometry) -> String {
         group_inputs: g.group_inputs(),
         group_outputs: g.group_outputs(),
         in_pitch: g.in_channels,
-        out_pitch: g.out_channels,
+        out_pitch: out_pitch,
     }
 }
 
@@ -33,7 +33,8 @@ pub(super) fn pool_layer(pooling: Pooling, geometry: &Geometry) -> String {
         }
         _ => record![0, axis.input],
     });
-    record! { window: window(&Geometry { groups: geometry.in_channels, ..*geometry }), counted: braces(counted) }
+    let window = window(&Geometry { groups: geometry.in_channels, ..*geometry }, geometry.out_channels);
+    record! { window: window, counted: braces(counted) }
 }
 
 pub(super) fn pool(emitter: &mut Emitter, step: &Step, pooling: Pooling, geometry: &Geometry) {
