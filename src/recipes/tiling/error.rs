@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::graph::{Graph, GraphError};
-use crate::tensor::show_shape;
+use crate::tensor::{DType, show_shape};
 
 /// Why [`Tile`](super::Tile) or [`Fit`](super::Fit) could not do as asked.
 ///
@@ -68,9 +68,32 @@ impl TileError {
     /// The error for the first input that has an open size from `first_axis` on.
     pub(super) fn open_size(graph: &Graph, first_axis: usize) -> Option<Self> {
         graph.inputs().iter().find_map(|input| {
-            let shape = graph[input].fact().shape()?;
-            let is_open = shape.iter().skip(first_axis).any(|dim| dim.fixed().is_none());
-            is_open.then(|| Self::OpenSize { input: graph[input].name().into(), shape: show_shape(shape) })
+            let fact = graph[input].fact();
+            let shape = match fact.shape() {
+                Some(dims) if dims.iter().skip(first_axis).any(|dim| dim.fixed().is_none()) => {
+                    show_shape(dims)
+                }
+                // A sequence or a map has neither a type nor a shape.
+                None if fact.dtype() != DType::Unknown => "of any rank".into(),
+                _ => return None,
+            };
+            Some(Self::OpenSize { input: graph[input].name().into(), shape })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::Fact;
+
+    #[test]
+    fn a_tensor_of_unknown_rank_is_open_but_a_sequence_is_not() {
+        let is_open = |dtype| {
+            let mut graph = Graph::new(17);
+            graph.add_input("x", Fact::of(dtype, None)).unwrap();
+            TileError::open_size(&graph, 1).is_some()
+        };
+        assert_eq!([DType::F32, DType::Unknown].map(is_open), [true, false]);
     }
 }
