@@ -52,13 +52,11 @@ fn at_usual_sizes(graph: &Graph, facts: &[Fact]) -> Result<Vec<Graph>, String> {
     };
     let sizes = facts.iter().any(is_volume).then_some(VOLUME_SIZE).into_iter().chain(SIZES);
     let mut squares = [1, rows].into_iter().flat_map(|batch| sizes.clone().map(move |size| (batch, size)));
-    let mut refusal = None;
+    let mut refusals = Vec::new();
     let first = squares.find_map(|(batch, size)| {
-        let sized =
-            attempt(batch, size, size)?.map_err(|error| drop(refusal.get_or_insert(error.to_string())));
-        Some((sized.ok()?, size))
+        Some((attempt(batch, size, size)?.map_err(|error| refusals.push(error)).ok()?, size))
     });
-    let (first, size) = first.ok_or(refusal.unwrap_or_default())?;
+    let (first, size) = first.ok_or_else(|| refusals[0].to_string())?;
     // Odd sizes come first: they show padding that was worked out for even ones.
     let shapes = [(size + 7, size + 21), (size + 32, size + 64), (2 * size, 2 * size), (size, size)];
     let mut seconds = [rows, 1].into_iter().flat_map(|batch| shapes.map(|(even, odd)| (batch, even, odd)));

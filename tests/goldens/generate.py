@@ -40,7 +40,8 @@ def graph_of(case: Case, name: str, opset: int) -> onnx.GraphProto:
             attributes[key] = value
     names = ["" if value is None else f"{name}.in{port}" for port, value in enumerate(operands)]
     outputs = [f"{name}.out{port}" for port in range(case.outputs)]
-    node = helper.make_node(case.op.removeprefix(f"{MICROSOFT}."), names, outputs, domain=None if known else MICROSOFT, **attributes)
+    op, domain = case.op.removeprefix(f"{MICROSOFT}."), None if known else MICROSOFT
+    node = helper.make_node(op, names, outputs, domain=domain, **attributes)
     graph = helper.make_graph([node], "goldens", [], [onnx.ValueInfoProto(name=name) for name in outputs])
     for operand, value in zip(names, operands):
         if isinstance(value, Input):

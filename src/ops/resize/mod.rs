@@ -2,7 +2,7 @@
 
 mod sampling;
 
-pub(crate) use sampling::{ResizeAxis, Tap};
+pub(crate) use sampling::Tap;
 
 use super::operands::axis_indices;
 use super::{Halt, Inferred, Operands, UnknownName, ensure};
