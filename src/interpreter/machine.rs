@@ -1,6 +1,7 @@
 //! A program with all that it needs to run, and the loop over its steps.
 
 use std::collections::HashMap;
+use std::iter;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -9,6 +10,7 @@ use super::buffer::{Buffer, aligned};
 use super::dispatch;
 use super::error::{Fault, RunError};
 use super::memory::Memory;
+use super::output::Output;
 use super::packed::{Packed, pack_all};
 use crate::graph::NodeId;
 use crate::lower::program::{Operand, Place, Program};
@@ -18,7 +20,7 @@ use crate::tensor::{Fact, Tensor};
 
 pub(super) struct Machine {
     program: Program,
-    outputs: Vec<Fact>,
+    outputs: Vec<Output>,
     packed: Vec<Option<Arc<Packed>>>,
     /// Aligned, unless only packed convolutions read them.
     constants: Vec<Bytes>,
@@ -61,6 +63,7 @@ impl Machine {
         let constants =
             constants.map(|(aligned, tensor)| aligned.unwrap_or_else(|| tensor.bytes().clone())).collect();
         let scratch = Buffer::try_zeroed(scratch).ok_or_else(refused)?;
+        let outputs = outputs.into_iter().map(Output::new).collect();
         Ok(Self { program, outputs, packed, constants, last_reads, arena, scratch, needed })
     }
 
@@ -76,18 +79,14 @@ impl Machine {
         tick: &mut dyn FnMut(),
     ) -> Result<Vec<Tensor>, (Option<NodeId>, Fault)> {
         let refused = || (None, RunError::TooLarge { needed: self.needed, available: None }.into());
-        let outputs = self.outputs.iter().map(|fact| Buffer::try_zeroed(fact.bytes().unwrap_or(0)));
-        let mut outputs = outputs.collect::<Option<Vec<_>>>().ok_or_else(refused)?;
+        let writable =
+            iter::once(Some(&mut self.arena[..])).chain(self.outputs.iter_mut().map(Output::writable));
         let mut memory = Memory {
             program: &self.program,
             constants: &self.constants,
             tensors: inputs,
             inputs: inputs.iter().map(aligned).collect::<Option<_>>().ok_or_else(refused)?,
-            writable: [&mut self.arena]
-                .into_iter()
-                .chain(&mut outputs)
-                .map(|buffer| &mut buffer[..])
-                .collect(),
+            writable: writable.collect::<Option<_>>().ok_or_else(refused)?,
             heap: HashMap::new(),
         };
         let scratch = &mut self.scratch;
@@ -110,15 +109,9 @@ impl Machine {
             tick();
         }
         let heap = memory.heap;
-        let result = |((buffer, fact), place): ((Buffer, &Fact), &Place)| match heap.get(place) {
-            Some(tensor) => Ok(tensor.clone()),
-            None => Tensor::from_bytes(
-                fact.dtype,
-                fact.fixed_shape().unwrap_or_default(),
-                Bytes::from_owner(buffer),
-            ),
-        };
-        let results = outputs.into_iter().zip(&self.outputs).zip(&self.program.outputs).map(result);
+        let results = self.outputs.iter().zip(&self.program.outputs);
+        let results = results
+            .map(|(output, place)| heap.get(place).map_or_else(|| output.tensor(), |it| Ok(it.clone())));
         results.collect::<Result<_, _>>().map_err(|error| (None, error.into()))
     }
 }

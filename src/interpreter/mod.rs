@@ -9,6 +9,7 @@ mod kernels;
 mod machine;
 mod memory;
 mod messages;
+mod output;
 mod packed;
 #[cfg(test)]
 mod testing;

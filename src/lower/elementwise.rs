@@ -4,7 +4,7 @@ use super::call::Call;
 use super::epilogue::{Activation, Quantization};
 use super::lowering::Lowering;
 use super::step::{Arithmetic, Kind};
-use super::view::{Order, View};
+use super::view::{Order, View, channels_last};
 use crate::graph::ValueId;
 use crate::ops::{Binary, Op, Unary, Variadic};
 use crate::reference::unary_value;
@@ -27,27 +27,32 @@ impl Lowering<'_> {
             let result = self.looked_up(&source, &from.table(to, function), to, call.result);
             return self.finish(call, result);
         }
-        let order = self.kept_order(call.result, &source);
-        let source = self.emitter.floats(&source, &order);
-        let result = self.emitter.allocate(DType::F32, &call.shape, &order);
-        if let Some((product, value)) = self.silu_product(call.id) {
-            self.absorb(product);
-            let result = self.emitter.compute(Kind::Activation(Activation::Silu), &[&source], result);
-            self.define(value, result);
-            return Some(());
-        }
-        let result = self.emitter.compute(kind, &[&source], result);
+        let result = self.mapped(kind, &source, call.result);
         self.finish(call, result)
     }
 
+    /// A function of each float of `source`, for `result`.
+    pub fn mapped(&mut self, kind: Kind, source: &View, result: ValueId) -> View {
+        let order = self.kept_order(result, source);
+        let source = self.emitter.floats(source, &order);
+        let result = self.emitter.allocate(DType::F32, &source.shape, &order);
+        self.emitter.compute(kind, &[&source], result)
+    }
+
     pub fn binary(&mut self, call: &Call, op: Binary) -> Option<()> {
-        let is_square = op == Binary::Pow && self.scalar(call.value(1)?) == Some(2.0);
+        let exponent = (op == Binary::Pow).then(|| self.scalar(call.value(1)?)).flatten();
+        if exponent == Some(3.0) {
+            let x = self.real_input(call, 0)?.with_rank(call.rank());
+            let square = self.combine(Arithmetic::Mul, [x.clone(), x.clone()], call.result, None)?;
+            let cube = self.combine(Arithmetic::Mul, [square, x], call.result, None)?;
+            return self.finish(call, cube);
+        }
         let (arithmetic, ports) = match op {
             Binary::Add => (Arithmetic::Add, [0, 1]),
             Binary::Sub => (Arithmetic::Sub, [0, 1]),
             Binary::Mul => (Arithmetic::Mul, [0, 1]),
             Binary::Div => (Arithmetic::Div, [0, 1]),
-            Binary::Pow if is_square => (Arithmetic::Mul, [0, 0]),
+            Binary::Pow if exponent == Some(2.0) => (Arithmetic::Mul, [0, 0]),
             Binary::Pow => (Arithmetic::Pow, [0, 1]),
             Binary::PRelu => (Arithmetic::PRelu, [0, 1]),
             Binary::Equal => (Arithmetic::Equal, [0, 1]),
@@ -83,6 +88,10 @@ impl Lowering<'_> {
     pub fn batch_normalization(&mut self, call: &Call) -> Option<()> {
         let source = self.real_input(call, 0).filter(|source| source.rank() >= 2)?;
         let affine = self.normalizing_affine(call.node)?;
+        // Two steps in place take less memory, where the source is no longer needed.
+        if source.is_dense(&channels_last(call.rank())) && self.sole_reader(call.value(0)?).is_none() {
+            return self.scale_channels(call, source, affine);
+        }
         let mut shape = vec![1; call.rank() - 1];
         shape[0] = call.shape[1];
         let [scale, shift] = [affine.scale, affine.shift]

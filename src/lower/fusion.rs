@@ -3,7 +3,7 @@
 use super::epilogue::{Activation, ResidualOrder};
 use super::lowering::Lowering;
 use super::view::View;
-use crate::graph::{Node, NodeId, ValueId};
+use crate::graph::{Node, ValueId};
 use crate::ops::{Binary, Op, Unary, Variadic};
 
 /// `scale * x + shift`, with one of each for every channel.
@@ -143,12 +143,9 @@ impl Lowering<'_> {
     fn take_activation(&mut self, value: &mut ValueId, channels: Channels) -> Option<Activation> {
         let x = *value;
         if self.is_private(x) && self.graph[x].readers().len() == 2 {
-            let (sigmoid, (product, result)) =
-                self.graph[x].readers().find_map(|node| Some((node, self.silu_product(node)?)))?;
-            self.absorb(sigmoid);
-            self.absorb(product);
-            *value = result;
-            return Some(Activation::Silu);
+            let activation;
+            (activation, *value) = self.graph[x].readers().find_map(|first| self.take_gate(x, first))?;
+            return Some(activation);
         }
         self.take(value, |this, node| match node.op {
             _ if node.input(0) != Some(x) => None,
@@ -157,15 +154,6 @@ impl Lowering<'_> {
             }
             _ => this.activation(node),
         })
-    }
-
-    /// If `sigmoid` is a Sigmoid that is only multiplied by its own input: that Mul and its result.
-    pub fn silu_product(&self, sigmoid: NodeId) -> Option<(NodeId, ValueId)> {
-        let sigmoid = Some(&self.graph[sigmoid]).filter(|node| node.op == Op::Unary(Unary::Sigmoid))?;
-        let (x, product) = (sigmoid.input(0)?, self.sole_reader(sigmoid.output(0)?)?);
-        let node = &self.graph[product];
-        let is_silu = node.op == Op::Binary(Binary::Mul) && node.inputs().any(|input| input == x);
-        is_silu.then_some((product, node.output(0)?))
     }
 
     /// What a Clip with constant bounds, or a unary operator, does to its first input.

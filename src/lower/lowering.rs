@@ -105,8 +105,8 @@ impl<'g> Lowering<'g> {
             Op::Pad { mode } => self.pad(call, *mode),
             Op::Resize(resize) => self.resize(call, resize),
 
-            Op::Unary(_) | Op::Clip => self.unary(call),
-            Op::Binary(op) => self.binary(call, *op),
+            Op::Unary(_) | Op::Clip => self.gated(call).or_else(|| self.unary(call)),
+            Op::Binary(op) => self.gated(call).or_else(|| self.binary(call, *op)),
             Op::Variadic(op) => self.variadic(call, *op).or_else(|| self.sum_of_doubles(call)),
             Op::BatchNormalization { .. } => self.batch_normalization(call),
             Op::Where => self.choose(call),
@@ -123,6 +123,7 @@ impl<'g> Lowering<'g> {
             }
             Op::Gemm(gemm) => self.gemm(call, gemm),
             Op::MatMul => self.matmul(call),
+            Op::MatMulInteger => self.integer_matmul(call),
 
             Op::GlobalMaxPool => self.global_pool(call, Reduction::Max),
             Op::GlobalAveragePool => self.global_pool(call, Reduction::Mean),

@@ -1,4 +1,4 @@
-//! Gemm and MatMul.
+//! Gemm, MatMul and MatMulInteger.
 
 use super::call::Call;
 use super::epilogue::Quantization;
@@ -6,9 +6,9 @@ use super::filter::Filtering;
 use super::geometry::Geometry;
 use super::lowering::Lowering;
 use super::step::{Arithmetic, Kind, Product};
-use super::view::{View, row_major, with_innermost};
-use crate::ops::Gemm;
-use crate::tensor::{Broadcast, DType, broadcast_shapes, fixed_dims, to_dims};
+use super::view::{Order, View, row_major, with_innermost};
+use crate::ops::{Gemm, Op};
+use crate::tensor::{Broadcast, DType, Tensor, broadcast_shapes, fixed_dims, to_dims};
 
 impl Lowering<'_> {
     pub fn gemm(&mut self, call: &Call, gemm: &Gemm) -> Option<()> {
@@ -57,12 +57,35 @@ impl Lowering<'_> {
         self.finish_reshaped(call, &result)
     }
 
-    /// A product by constant weights is a 1 by 1 convolution, whatever order the rows of `a` are in.
+    /// The product that dynamic quantisation makes, of bytes by constant bytes and then cast to float32.
+    /// Floats hold its sums exactly up to 2^24, as the result of the Cast does.
+    pub fn integer_matmul(&mut self, call: &Call) -> Option<()> {
+        let cast = self
+            .sole_reader(call.result)
+            .filter(|&node| self.graph[node].op == Op::Cast { to: DType::F32 })?;
+        let (weights, result) = (self.constant(call.value(1)?)?, self.graph[cast].output(0)?);
+        let (&[depth, columns], a) = (weights.shape().as_array()?, self.input(call, 0)?);
+        let zeros = call.value(3).map_or(Some(vec![0.0]), |zeros| self.constant(zeros)?.to_f64s())?;
+        let zero = match call.value(2) {
+            Some(_) => self.input(call, 2).filter(|zero| zero.count() == 1)?.reshaped(&[])?,
+            None => self.emitter.zeros(&[]),
+        };
+        let image = self.combine(Arithmetic::Sub, [a, zero], call.result, None)?;
+        let centered =
+            weights.to_f64s()?.into_iter().zip(zeros.iter().cycle()).map(|(q, zero)| (q - zero) as f32);
+        let weights = self.emitter.constant(&Tensor::new([depth, columns], centered.collect()).ok()?);
+        let parameters =
+            [weights.permuted(&[1, 0]), self.emitter.zeros(&[columns])].map(|view| self.emitter.plain(&view));
+        self.absorb(cast);
+        let (filtering, order) = matrix_filtering(call, image, true);
+        let layer = self.float_layer(call, result, &filtering, parameters)?;
+        let view = self.apply(&layer, &call.shape, &order);
+        self.finish_layer(call, &layer, view)
+    }
+
     fn constant_product(&mut self, call: &Call, a: View, is_swapped: bool) -> Option<()> {
-        let channel_axis = a.rank() - 1;
-        let (depth, order) = (a.shape[channel_axis], with_innermost(a.order(), &[channel_axis]));
-        let geometry = Geometry::matrix(a.count() / depth, depth, call.shape[channel_axis]);
-        let layer = self.filter(call, &Filtering { image: a, geometry, channel_axis, is_swapped })?;
+        let (filtering, order) = matrix_filtering(call, a, is_swapped);
+        let layer = self.filter(call, &filtering)?;
         let result = self.apply(&layer, &call.shape, &order);
         self.finish_layer(call, &layer, result)
     }
@@ -82,4 +105,12 @@ impl Lowering<'_> {
         let kind = Kind::MatMul(Box::new(Product { rows, depth, columns, transpose_b, batch }));
         Some(self.emitter.compute(kind, &[&a, &b], result))
     }
+}
+
+/// A product by constant weights as a 1 by 1 convolution, whatever order the rows of `a` are in, and that order.
+fn matrix_filtering(call: &Call, a: View, is_swapped: bool) -> (Filtering, Order) {
+    let channel_axis = a.rank() - 1;
+    let (depth, order) = (a.shape[channel_axis], with_innermost(a.order(), &[channel_axis]));
+    let geometry = Geometry::matrix(a.count() / depth, depth, call.shape[channel_axis]);
+    (Filtering { image: a, geometry, channel_axis, is_swapped }, order)
 }

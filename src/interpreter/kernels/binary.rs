@@ -18,8 +18,8 @@ pub(crate) fn binary(operator: Arithmetic, plan: &Broadcast, inputs: [Option<&[f
     }
 }
 
-/// `binary` on the calling thread, for operands with an element for each result.
-pub(super) fn combine(operator: Arithmetic, a: &[f32], b: &[f32], output: &mut [u8]) {
+/// For operands with an element for each result.
+fn combine(operator: Arithmetic, a: &[f32], b: &[f32], output: &mut [u8]) {
     match operator {
         Arithmetic::Add => each(a, b, output, |a, b| a + b),
         Arithmetic::Sub => each(a, b, output, |a, b| a - b),

@@ -7,7 +7,7 @@ use super::simd::vectorized;
 use crate::tensor::Broadcast;
 
 /// The most elements in a piece: few enough for all its operands to stay in the first-level cache.
-pub const PIECE: usize = 1024;
+const PIECE: usize = 1024;
 
 /// Adjacent results: several runs along the plan's innermost axis, or part of one.
 pub struct Piece<const N: usize> {
@@ -99,19 +99,23 @@ impl<T: Pod> Reader<T> {
         let copies = &mut self.copies[..runs * run_len];
         // A scalar, or a value for each channel, is spread out only once.
         if self.held.replace([start, runs, run_len]) != Some([start, runs, run_len]) {
-            vectorized!(|_simd| for (run, copies) in copies.chunks_mut(run_len).enumerate() {
-                let source = &data[start + run * across..];
-                if along == 0 { copies.fill(source[0]) } else { copies.copy_from_slice(&source[..run_len]) }
-            });
+            spread(&data[start..], [across, along], run_len, copies);
         }
         copies
     }
 
     /// For an operand that the results are about to overwrite.
-    pub fn keep(&mut self, own: &[T]) -> &[T] {
+    fn keep(&mut self, own: &[T]) -> &[T] {
         self.copies[..own.len()].copy_from_slice(own);
         &self.copies[..own.len()]
     }
+}
+
+fn spread<T: Copy>(data: &[T], [across, along]: [usize; 2], run_len: usize, copies: &mut [T]) {
+    vectorized!(|_simd| for (run, copies) in copies.chunks_mut(run_len).enumerate() {
+        let source = &data[run * across..];
+        if along == 0 { copies.fill(source[0]) } else { copies.copy_from_slice(&source[..run_len]) }
+    });
 }
 
 /// Calls `kernel` on two operands and their results, piece by piece. `None` is the output itself.

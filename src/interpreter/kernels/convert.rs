@@ -6,7 +6,7 @@ use half::slice::HalfFloatSliceExt;
 
 use super::copy::{BLOCK, copy_line, for_each_line};
 use super::parallel::split_elements;
-use super::quantized::{dequantize, quantize};
+use super::quantized::{dequantize, look_up, quantize};
 use crate::lower::step::Conversion;
 use crate::lower::walk::{Walk, WalkAxis};
 use crate::tensor::DType;
@@ -20,15 +20,13 @@ pub(crate) fn convert(
     (source, table): (Option<&[u8]>, &[u8]),
     target: &mut [u8],
 ) {
-    let entry = |byte: u8| table[..256][usize::from(byte)];
-    let Some(source) = source else {
-        return target.iter_mut().for_each(|byte| *byte = entry(*byte));
-    };
+    let table = || table.first_chunk().expect("a lookup has an entry for each byte");
+    let Some(source) = source else { return look_up(table(), None, target) };
     let ends = (walk, source, target);
     match (conversion, dtypes) {
         (Conversion::Quantize(quantization), _) => in_runs(ends, &|x, y| quantize(x, y, quantization)),
         (Conversion::Dequantize(quantization), _) => in_runs(ends, &|x, y| dequantize(x, quantization, y)),
-        (Conversion::Lookup, _) => each(ends, entry),
+        (Conversion::Lookup, _) => in_runs(ends, &|x, y| look_up(table(), Some(x), y)),
         (Conversion::Cast, [DType::F16, _]) => in_runs(ends, &|x: &[f16], y| x.convert_to_f32_slice(y)),
         (Conversion::Cast, [_, DType::F16]) => in_runs(ends, &|x, y: &mut [f16]| y.convert_from_f32_slice(x)),
         (Conversion::Cast, [_, DType::U8]) => each(ends, |x: f32| x as i64 as u8),

@@ -163,7 +163,7 @@ impl<P: Product> Operands<'_, P> {
                 let mut output = GridMut::new(&mut output[row * pitch..], ROWS, pitch, width);
                 let (mut weights, mut column) = (weights, columns.start);
                 while let Some(panel) = weights.split_off(..panel_len) {
-                    let sums = tile_sums::<_, P, ROWS, VECTORS>(simd, tile, &left, panel, &mut ahead);
+                    let sums = tile_sums::<_, P, ROWS, VECTORS>(simd, tile, left, panel, &mut ahead);
                     unrolled!(vector in [0 1 2 3] < VECTORS, {
                         let len = if vector + 1 < VECTORS { lanes } else { lanes.min(width - column) };
                         unrolled!(row in [0 1 2 3 4 5] < ROWS, {
@@ -181,7 +181,7 @@ impl<P: Product> Operands<'_, P> {
 fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     tile: Grid<P::Lane>,
-    left: &Rows<P::Lane>,
+    left: Rows<P::Lane>,
     panel: &[P::Lane],
     ahead: &mut Lookahead,
 ) -> [[P::Vector<S>; VECTORS]; ROWS] {
@@ -189,16 +189,15 @@ fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
     let (bias, mut weights) = panel.split_at(width);
     let mut sums = [vectors::<S, P, VECTORS>(simd, bias); ROWS];
     for offset in left.offsets {
-        let lines;
-        (lines, weights) = weights.split_at(left.run_len * width);
-        let lines = lines.chunks_exact(width);
+        let lines = Grid::new(weights, left.run_len, width, width);
+        weights = &weights[left.run_len * width..];
         let mut runs = [&[][..]; ROWS];
         for (row, run) in runs.iter_mut().enumerate() {
-            *run = tile.run(row, *offset, lines.len());
+            *run = tile.run(row, *offset, left.run_len);
         }
-        for (index, line) in (0..lines.len()).zip(lines) {
+        for index in 0..left.run_len {
             ahead.advance(width);
-            let line = vectors::<S, P, VECTORS>(simd, line);
+            let line = vectors::<S, P, VECTORS>(simd, lines.run(index, 0, width));
             for (sums, run) in sums.iter_mut().zip(runs) {
                 let value = P::Vector::splat(simd, run[index]);
                 for vector in 0..VECTORS {

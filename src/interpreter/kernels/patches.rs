@@ -231,26 +231,37 @@ impl<'a> Patch<'a> {
 
 #[inline(always)]
 fn gather_rows<T: Pod>(rows: Rows<T>, copies: &mut [T], pitch: usize) {
-    /// A run this short is quicker to copy with what follows it, which the next run overwrites.
-    const SHORT: usize = 16;
     let Rows { data, count, offsets, run_len, .. } = rows;
-    let last = offsets.len() - 1;
-    let overhang_fits = (count - 1) * rows.pitch + offsets[last] + SHORT <= data.len()
-        && (count - 1) * pitch + last * run_len + SHORT <= copies.len();
-    if run_len <= SHORT && overhang_fits {
-        let source = Grid::new(data, count, rows.pitch, offsets[last] + SHORT);
-        let mut copies = GridMut::new(copies, count, pitch, last * run_len + SHORT);
-        for row in 0..count {
-            for (run, &offset) in offsets.iter().enumerate() {
-                copies.run(row, run * run_len, SHORT).copy_from_slice(source.run(row, offset, SHORT));
-            }
-        }
-    } else {
-        for row in 0..count {
-            for (run, &offset) in offsets.iter().enumerate() {
-                let source = &data[row * rows.pitch + offset..][..run_len];
-                copies[row * pitch + run * run_len..][..run_len].copy_from_slice(source);
-            }
+    if gather_short_runs::<T, 16>(rows, copies, pitch)
+        || gather_short_runs::<T, 32>(rows, copies, pitch)
+        || gather_short_runs::<T, 64>(rows, copies, pitch)
+    {
+        return;
+    }
+    for row in 0..count {
+        for (run, &offset) in offsets.iter().enumerate() {
+            let source = &data[row * rows.pitch + offset..][..run_len];
+            copies[row * pitch + run * run_len..][..run_len].copy_from_slice(source);
         }
     }
+}
+
+/// Copies `LEN` elements for each run, unless that is too few or does not fit. That is quicker than a call of
+/// `memcpy`, and the next run overwrites the surplus.
+#[inline(always)]
+fn gather_short_runs<T: Pod, const LEN: usize>(rows: Rows<T>, copies: &mut [T], pitch: usize) -> bool {
+    let Rows { data, count, offsets, run_len, .. } = rows;
+    let (read, written) = (offsets[offsets.len() - 1] + LEN, (offsets.len() - 1) * run_len + LEN);
+    let fits = (count - 1) * rows.pitch + read <= data.len() && (count - 1) * pitch + written <= copies.len();
+    if run_len > LEN || !fits {
+        return false;
+    }
+    let (source, mut copies) =
+        (Grid::new(data, count, rows.pitch, read), GridMut::new(copies, count, pitch, written));
+    for row in 0..count {
+        for (run, &offset) in offsets.iter().enumerate() {
+            copies.run(row, run * run_len, LEN).copy_from_slice(source.run(row, offset, LEN));
+        }
+    }
+    true
 }

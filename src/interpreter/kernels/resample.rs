@@ -65,7 +65,8 @@ pub(crate) fn interpolate(
             blend.fill(0.0);
             for tap in (first..first + how.taps[0]).filter(|&tap| rows.1[tap] != 0.0) {
                 let (row, weight) = (source_row(how, input, index, rows.0[tap]), rows.1[tap]);
-                vectorized!(|_simd| for (sum, x) in blend.iter_mut().zip(row) {
+                let terms = blend.iter_mut().zip(row);
+                vectorized!(|_simd| for (sum, x) in terms {
                     *sum += weight * x;
                 });
             }

@@ -26,7 +26,8 @@ pub(crate) fn softmax(lanes: &Lanes, log: bool, input: &[f32], output: &mut [f32
 }
 
 fn along_rows(len: usize, log: bool, input: &[f32], output: &mut [f32]) {
-    vectorized!(|simd| for (input, output) in input.chunks(len).zip(output.chunks_mut(len)) {
+    let rows = input.chunks(len).zip(output.chunks_mut(len));
+    vectorized!(|simd| for (input, output) in rows {
         let largest = largest(simd, input);
         map(
             simd,
@@ -37,7 +38,8 @@ fn along_rows(len: usize, log: bool, input: &[f32], output: &mut [f32]) {
         );
     });
     unary_serial(Unary::Exp, None, output);
-    vectorized!(|simd| for (input, output) in input.chunks(len).zip(output.chunks_mut(len)) {
+    let rows = input.chunks(len).zip(output.chunks_mut(len));
+    vectorized!(|simd| for (input, output) in rows {
         let total = sum(
             simd,
             output,
@@ -53,18 +55,10 @@ fn along_rows(len: usize, log: bool, input: &[f32], output: &mut [f32]) {
                 #[inline(always)]
                 |x, _| x - largest - logarithm,
             );
-        } else if len < MOST_LANES {
-            // A vector would wait for the store of the row before, which it overlaps.
-            output.iter_mut().for_each(|x| *x /= total);
         } else {
+            // A masked vector would wait for the store of the row before, which it overlaps.
             let scale = total.recip();
-            map(
-                simd,
-                None,
-                output,
-                #[inline(always)]
-                |x, _| x * scale,
-            );
+            output.iter_mut().for_each(|x| *x *= scale);
         }
     });
 }

@@ -1,5 +1,6 @@
 //! Holds the interpreter, and with it the lowering, to the reference.
 
+mod allocations;
 mod api;
 mod networks;
 mod programs;

@@ -4,7 +4,9 @@ use super::{Net, kinds};
 use crate::graph::{Build, ValueId};
 use crate::lower::step::Kind;
 use crate::memory::{Io, Timeline};
-use crate::ops::{Binary, Conv, ConvTranspose, Gemm, Op, PadMode, Pool, Unary, Window};
+use crate::ops::{
+    Binary, Conv, ConvTranspose, Gemm, Interpolation, Op, PadMode, Pool, Resize, Unary, Window,
+};
 use crate::tensor::{DType, Tensor};
 
 /// A network whose input is stored channels-last.
@@ -39,6 +41,41 @@ fn a_whole_residual_block_is_one_step_without_an_arena() {
     output_channels_last(&mut net, y);
     let program = net.checked(1e-5);
     assert_eq!((kinds(&program), program.arena_bytes, program.constants.len()), (vec!["Conv".into()], 0, 2));
+}
+
+/// The steps for `x / divisor`, Erf, `+ 1`, `* x` and `* 0.5`, after a convolution or alone.
+fn steps_of_spelled_out_gelu(divisor: f32, has_conv: bool) -> Vec<String> {
+    let mut net = Net::new(0);
+    let x = channels_last(&mut net, &[1, 5, 6, 4]);
+    let x = if has_conv { net.conv(x, 4) } else { x };
+    let [divisor, one, half] = [divisor, 1.0, 0.5].map(|value| net.graph.constant(Tensor::scalar(value)));
+    let y = net.add(Binary::Div, &[x, divisor]);
+    let y = net.add(Unary::Erf, &[y]);
+    let y = net.add(Binary::Add, &[y, one]);
+    let y = net.add(Binary::Mul, &[x, y]);
+    let y = net.add(Binary::Mul, &[half, y]);
+    output_channels_last(&mut net, y);
+    kinds(&net.checked(1e-5))
+}
+
+#[test]
+fn a_gelu_in_five_nodes_is_one_activation() {
+    assert_eq!(steps_of_spelled_out_gelu(std::f32::consts::SQRT_2, true), ["Conv"]);
+    assert_eq!(steps_of_spelled_out_gelu(std::f32::consts::SQRT_2, false), ["Activation"]);
+    assert_eq!(steps_of_spelled_out_gelu(1.4, false).len(), 5);
+}
+
+#[test]
+fn a_normalisation_and_relu_before_a_convolution_are_one_step() {
+    let mut net = Net::new(0);
+    let x = channels_last(&mut net, &[1, 5, 6, 20]);
+    let (vector, variance) = (net.weights(&[20]), net.graph.constant(Tensor::vector([0.5f32; 20])));
+    let y = net.add(Op::BatchNormalization { epsilon: 1e-5 }, &[x, vector, vector, vector, variance]);
+    let y = net.add(Unary::Relu, &[y]);
+    let y = net.conv(y, 20);
+    let y = net.add(Binary::Add, &[x, y]);
+    output_channels_last(&mut net, y);
+    assert_eq!(kinds(&net.checked(1e-5)), ["Conv"; 2]);
 }
 
 /// `layers` 3 by 3 convolutions and Relus, one row at a time, with carried halos.
@@ -153,6 +190,48 @@ fn a_group_between_quantizers_is_one_integer_step() {
         matches!(&program.steps[1].kind, Kind::QuantizedConv(_, scaling) if scaling.requantization.min == 7)
     );
     assert_fits_the_peak(&net, program.arena_bytes);
+}
+
+#[test]
+fn a_dead_channel_with_a_huge_bias_keeps_its_layer_in_integers() {
+    for (weight, kind) in [(0i8, "QuantizedConv"), (127, "Conv")] {
+        let mut net = Net::new(0);
+        let x = net.input(&[1, 1, 3, 3]);
+        let x = net.rounded(x, 1.0 / 64.0, Tensor::scalar(128u8));
+        let weights = [Tensor::new([1; 4], vec![weight]).unwrap(), Tensor::scalar(0.5f32.powi(25))];
+        let weights = weights.map(|tensor| net.graph.constant(tensor));
+        let weights = net.add(Op::DequantizeLinear(Default::default()), &weights);
+        // 2,048 sums short of the limit, which only a weight that is not zero can exceed.
+        let bias = net.graph.constant(Tensor::vector([1.0 - 0.5f32.powi(20)]));
+        let y = net.add(Conv::default(), &[x, weights, bias]);
+        let y = net.rounded(y, 1.0 / 16.0, Tensor::scalar(0u8));
+        net.output(y);
+        assert!(kinds(&net.checked(0.0)).contains(&kind.into()), "{kind}");
+    }
+}
+
+#[test]
+fn bytes_are_interpolated_on_kernels() {
+    let mut net = Net::new(0);
+    let x = net.feed(Tensor::new([1, 2, 3, 4], (0..24).map(|k| (k * 37) as i8).collect()).unwrap());
+    let inputs = [Some(x), None, None, Some(net.graph.ints(&[1, 2, 6, 8]))];
+    let resize = Resize { mode: Interpolation::Linear, ..Resize::default() };
+    let y = net.graph.add_node(resize.into(), &inputs, 1).unwrap()[0];
+    net.output(y);
+    assert_eq!(kinds(&net.checked(0.0)), ["Convert", "Resample", "Convert"]);
+}
+
+#[test]
+fn a_dynamically_quantized_product_runs_on_the_float_kernel() {
+    let mut net = Net::new(0);
+    let x = net.input(&[2, 3, 4]);
+    let parts = net.graph.add_node(Op::DynamicQuantizeLinear, &[Some(x)], 3).unwrap();
+    let weights = Tensor::new([4, 2], vec![-128i8, 127, 5, 0, 90, -3, 1, 64]).unwrap();
+    let [weights, zeros] = [weights, Tensor::vector([3i8, -7])].map(|tensor| net.graph.constant(tensor));
+    let sums = net.add(Op::MatMulInteger, &[parts[0], weights, parts[2], zeros]);
+    let y = net.add(Op::Cast { to: DType::F32 }, &[sums]);
+    net.output(y);
+    assert_eq!(kinds(&net.checked(0.0)), ["Reference", "Convert", "Convert", "Binary", "Conv"]);
 }
 
 #[test]

@@ -83,7 +83,7 @@ struct ByteFold<'a> {
 impl Fold for ByteFold<'_> {
     type Element = u8;
     const NEUTRAL: f32 = 0.0;
-    const WIDEST_STRIP_KERNEL: usize = 5;
+    const WIDEST_STRIP_KERNEL: usize = 7;
 
     fn padding(&self) -> u8 {
         self.decoder.zero_point()

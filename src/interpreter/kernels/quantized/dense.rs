@@ -1,7 +1,8 @@
 //! 8-bit convolution as a product of patches and weights, with several of each in a 32-bit lane.
 //!
-//! AVX-512 multiplies four bytes by four in one instruction. AVX2's instruction for bytes saturates, so
-//! elsewhere both operands are widened to 16 bits and multiplied in pairs, which takes about as long.
+//! AVX-512 multiplies four bytes by four exactly. AVX2's instruction for that saturates, so it is only used
+//! on weights too small to make it do so, as 7-bit ones are. Otherwise both operands are widened to 16 bits
+//! and multiplied in pairs.
 
 use std::iter;
 
@@ -15,7 +16,7 @@ use crate::interpreter::kernels::panels::{Cut, Packed, taps_first};
 use crate::interpreter::kernels::parallel::{Job, blocks};
 use crate::interpreter::kernels::patches::Patches;
 use crate::interpreter::kernels::simd::{
-    add_byte_products, best_level, has_byte_products, lanes, load_floats, vectorized,
+    add_byte_products, best_level, byte_pair_limit, lanes, load_floats, vectorized,
 };
 use crate::lower::geometry::Geometry;
 
@@ -30,7 +31,9 @@ impl Dense {
     /// Packs `weights`, less their zero points, for an input that `decoder` reads.
     pub fn new(geometry: &Geometry, weights: &[i16], bias: &[i32], decoder: Decoder) -> Self {
         let (len, columns) = (geometry.patch_len(), geometry.group_outputs());
-        let are_bytes = has_byte_products(best_level()) && weights.iter().all(|&it| i8::try_from(it).is_ok());
+        let are_bytes = byte_pair_limit(best_level()).is_some_and(|limit| {
+            weights.chunks(len).all(|filter| suits_bytes(taps_first(filter, geometry.taps()), limit))
+        });
         let (per_lane, cut) = match are_bytes {
             true => (4, Cut::at(best_level(), len.div_ceil(4), columns)),
             false => (2, Cut::new(len.div_ceil(2), columns)),
@@ -91,13 +94,13 @@ impl Dense {
                     let output = &mut output[(block.start - pixels.start) * pitch + group * columns..];
                     let rows = |lanes| Rows::new(lanes, block.len(), depth, depth);
                     if self.per_lane == 2 {
-                        let lanes = converted(bytes, lanes, |byte| decoder.integer(byte));
+                        let lanes = converted(bytes, lanes, move |byte| decoder.integer(byte));
                         multiply(rows(lanes), panels, Pairs(requantizer), output, pitch);
                     } else {
                         let as_they_are =
                             bytemuck::try_cast_slice(bytes).ok().filter(|_| decoder.unsigned(0) == 0);
                         let lanes = as_they_are
-                            .unwrap_or_else(|| converted(bytes, lanes, |byte| decoder.unsigned(byte)));
+                            .unwrap_or_else(|| converted(bytes, lanes, move |byte| decoder.unsigned(byte)));
                         multiply(rows(lanes), panels, Quads(requantizer), output, pitch);
                     }
                 }
@@ -106,8 +109,18 @@ impl Dense {
     }
 }
 
+/// Whether all `weights` are `i8`s, and the magnitudes in each pair add up to `limit` at most.
+fn suits_bytes(weights: impl Iterator<Item = i16>, limit: u16) -> bool {
+    let mut before = 0;
+    weights.enumerate().all(|(index, weight)| {
+        let first = std::mem::replace(&mut before, weight.unsigned_abs());
+        i8::try_from(weight).is_ok() && (index % 2 == 0 || first + before <= limit)
+    })
+}
+
 fn converted<'a, T: Pod>(bytes: &[u8], lanes: &'a mut [i32], convert: impl Fn(u8) -> T) -> &'a [i32] {
-    vectorized!(|_simd| for (converted, byte) in cast_slice_mut(lanes).iter_mut().zip(bytes) {
+    let elements: &mut [T] = cast_slice_mut(lanes);
+    vectorized!(|_simd| for (converted, byte) in elements.iter_mut().zip(bytes) {
         *converted = convert(*byte);
     });
     lanes

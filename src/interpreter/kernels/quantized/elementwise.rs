@@ -1,13 +1,11 @@
-//! 8-bit kernels that compute in floats: conversions, arithmetic and pooling.
+//! 8-bit kernels that compute in floats: conversions, arithmetic and pooling; and tables.
 
-use bytemuck::cast_slice_mut;
-use fearless_simd::prelude::*;
+use fearless_simd::{prelude::*, u8x64};
 
 use super::bytes::{Decoder, Encoder};
-use crate::interpreter::kernels::binary::combine;
-use crate::interpreter::kernels::broadcast::{PIECE, Reader, for_each_piece};
+use crate::interpreter::kernels::broadcast::zip;
 use crate::interpreter::kernels::pool::{Codec, pool_with};
-use crate::interpreter::kernels::simd::{lanes, load_floats, store, vectorized};
+use crate::interpreter::kernels::simd::{MOST_LANES, lanes, load, load_floats, store, vectorized};
 use crate::lower::epilogue::Quantization;
 use crate::lower::geometry::Geometry;
 use crate::lower::step::{Arithmetic, Pooling};
@@ -33,17 +31,53 @@ pub(crate) fn quantized_binary(
     plan: &Broadcast,
     inputs: [Option<&[u8]>; 2],
     output: &mut [u8],
-    quantizations: [Quantization; 3],
+    [left, right, result]: [Quantization; 3],
 ) {
-    let state = || ([0, 1].map(Reader::new), [[0.0; PIECE]; 3]);
-    for_each_piece(plan, output, state, |(readers, floats), piece, output| {
-        let [a, b, results] = floats.each_mut().map(|floats| &mut floats[..output.len()]);
-        for (index, floats) in [&mut *a, &mut *b].into_iter().enumerate() {
-            let bytes = inputs[index].map_or(&*output, |data| readers[index].read(data, piece));
-            dequantize(bytes, quantizations[index], floats);
+    let (decoders, encoder) = ([left, right].map(Decoder::new), Encoder::of(result));
+    zip(plan, inputs, output, &|a, b, output| {
+        vectorized!(|simd| {
+            let mut at = 0;
+            while at < output.len() {
+                let a = decoders[0].floats(simd, &a[at..]) * left.scale;
+                let b = decoders[1].floats(simd, &b[at..]) * right.scale;
+                let real = match operator {
+                    Arithmetic::Add => a + b,
+                    Arithmetic::Sub => a - b,
+                    Arithmetic::Mul => a * b,
+                    Arithmetic::Div => a / b,
+                    Arithmetic::Min => a.min(b),
+                    _ => a.max(b),
+                };
+                encoder.store(simd, real / result.scale, &mut output[at..]);
+                at += lanes(simd);
+            }
+        });
+    });
+}
+
+/// The entry of `table` for each byte of `input`, or of `output` itself if there is none.
+pub(crate) fn look_up(table: &[u8; 256], input: Option<&[u8]>, output: &mut [u8]) {
+    vectorized!(|simd| {
+        let mut done = 0;
+        // Two of AVX-512's registers hold half the table, and one instruction picks from them.
+        if lanes(simd) == MOST_LANES {
+            let part = |index: usize| &table[64 * index..];
+            let parts: [u8x64<_>; 4] =
+                [load(simd, part(0)), load(simd, part(1)), load(simd, part(2)), load(simd, part(3))];
+            while done + 64 <= output.len() {
+                let bytes: u8x64<_> = load(simd, &input.unwrap_or(output)[done..][..64]);
+                let low = parts[0].concat_swizzle_dyn(parts[1], bytes & 127);
+                let high = parts[2].concat_swizzle_dyn(parts[3], bytes & 127);
+                store(bytes.simd_lt(128).select(low, high), &mut output[done..][..64]);
+                done += 64;
+            }
         }
-        combine(operator, a, b, cast_slice_mut(results));
-        quantize(results, output, quantizations[2]);
+        match input {
+            Some(input) => {
+                output[done..].iter_mut().zip(&input[done..]).for_each(|(y, &x)| *y = table[usize::from(x)])
+            }
+            None => output[done..].iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]),
+        }
     });
 }
 

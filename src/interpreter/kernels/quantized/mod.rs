@@ -6,4 +6,4 @@ mod dense;
 mod elementwise;
 
 pub(crate) use conv::QuantizedConv;
-pub(crate) use elementwise::{dequantize, quantize, quantized_binary, quantized_pool};
+pub(crate) use elementwise::{dequantize, look_up, quantize, quantized_binary, quantized_pool};

@@ -15,13 +15,15 @@ pub const MOST_LANES: usize = 16;
 /// Evaluates the body with a token for the given level, or else for the best one.
 ///
 /// On x86-64 that is AVX-512, AVX2 or SSE2. `dispatch!` would also compile every kernel for SSE4.2.
+/// The body takes what it names by value: behind a reference, a number might change with each store, and
+/// the compiler would not vectorise a loop that reads it.
 macro_rules! vectorized {
     (|$simd:ident| $body:expr) => {
         vectorized!($crate::interpreter::kernels::simd::best_level(), |$simd| $body)
     };
     (@with $token:expr, $simd:ident, $body:expr) => {{
         let $simd = $token;
-        fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        fearless_simd::Simd::vectorize($simd, #[inline(always)] move || $body)
     }};
     ($level:expr, |$simd:ident| $body:expr) => {{
         let level: fearless_simd::Level = $level;
@@ -189,9 +191,17 @@ fn copy_few<T: Copy>(source: &[T], target: &mut [T]) {
     };
 }
 
-/// Whether `level` has the instruction for [`add_byte_products`].
-pub fn has_byte_products(level: Level) -> bool {
-    cfg!(target_arch = "x86_64") && lanes_at(level) == MOST_LANES
+/// The largest sum of magnitudes that two neighbouring `i8`s may have for [`add_byte_products`] to be exact
+/// at `level`; `None` if there is no instruction for it.
+pub fn byte_pair_limit(level: Level) -> Option<u16> {
+    match level {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => Some(u16::MAX),
+        // AVX2 adds two products in 16 bits.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => Some(i16::MAX as u16 / u16::from(u8::MAX)),
+        _ => None,
+    }
 }
 
 /// Adds to each of `sums` the four products of the `u8`s in its lane of `a` and the `i8`s in that of `b`.
@@ -203,6 +213,11 @@ pub fn add_byte_products<S: Simd>(simd: S, a: S::i32s, b: S::i32s, sums: S::i32s
         Level::Avx512(avx512) => {
             let (a, b) = (load(avx512, a.as_slice()), load(avx512, b.as_slice()));
             load(simd, &x86::add_byte_products(avx512, a, b, load(avx512, sums.as_slice())))
+        }
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(avx2) => {
+            let (a, b) = (load(avx2, a.as_slice()), load(avx2, b.as_slice()));
+            sums + load::<S, S::i32s>(simd, &x86::byte_products(avx2, a, b))
         }
         _ => unreachable!("weights are only packed as bytes where there is an instruction for them"),
     }

@@ -46,6 +46,13 @@ kernel!(
     }
 );
 
+kernel!(
+    #[inline(always)]
+    pub fn byte_products(avx2: Avx2, unsigned: i32x8<Avx2>, signed: i32x8<Avx2>) -> [i32; 8] {
+        cast(_mm256_madd_epi16(_mm256_maddubs_epi16(unsigned.into(), signed.into()), _mm256_set1_epi16(1)))
+    }
+);
+
 // Rows that end within a vector are common: 24 or 40 channels, 49 or 197 tokens. One masked instruction
 // replaces the branches and narrow moves of `copy_few`, after which a wide load stalls.
 

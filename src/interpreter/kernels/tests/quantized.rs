@@ -52,6 +52,11 @@ fn check_conv(rng: &mut Rng, layer: Layer) {
     let of_weights = Quantization { signed: true, zero_point: pick(rng, &[0, 0, -128, 3]), ..of_weights };
     let (input, weights) =
         (random_bytes(rng, &layer.input_shape()), random_bytes(rng, &layer.weight_shape()));
+    // The largest weights that AVX2 may multiply four at a time, and the smallest that it may not.
+    let edge = pick(rng, &[None, None, Some(64), Some(65)]);
+    let weights = edge.map_or(weights, |most: i8| {
+        random(&layer.weight_shape(), || pick(rng, &[most, most, -most, 3]) as u8)
+    });
     let bias = random(&[channels], || rng.i32(-9000..9000));
     let scales = random(&[pick(rng, &[1, channels])], || 0.5f32.powi(rng.i32(6..11)));
     let ([x_scale, x_zero], [_, w_zero], [y_scale, y_zero]) = [from, of_weights, to].map(parameters).into();
@@ -71,7 +76,7 @@ fn check_conv(rng: &mut Rng, layer: Layer) {
 
 #[test]
 fn convolutions_are_exact() {
-    for_cases(120, |rng| {
+    for_cases(150, |rng| {
         let layer = match rng.u8(..7) {
             0 | 1 => Layer::dense(rng),
             2 | 3 => Layer::pointwise(rng),
@@ -134,6 +139,18 @@ fn arithmetic_is_exact() {
         let inputs = [(!in_place).then_some(&left.bytes()[..]), Some(&right.bytes()[..])];
         quantized_binary(operator, &plan, inputs, &mut output, [of_left, of_right, to]);
         assert_eq!(output, values::<u8>(&quantized(&wanted, to)));
+    });
+}
+
+#[test]
+fn tables_are_read_at_every_byte() {
+    for_cases(3, |rng| {
+        let table: [u8; 256] = std::array::from_fn(|_| rng.u8(..));
+        let input: Vec<_> = (0..=u8::MAX).cycle().take(300).collect();
+        let (mut copied, mut in_place) = (vec![STALE; input.len()], input.clone());
+        look_up(&table, Some(&input), &mut copied);
+        look_up(&table, None, &mut in_place);
+        assert!(copied == in_place && copied.iter().eq(table.iter().cycle().take(300)));
     });
 }
 
