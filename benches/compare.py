@@ -78,6 +78,11 @@ def time_ours(command: list[str]) -> float:
     return float(json.loads(done.stdout)["fastest_seconds"])
 
 
+def is_numeric(output: object) -> bool:
+    """A classifier's outputs may be strings or dictionaries."""
+    return isinstance(output, np.ndarray) and output.dtype.kind in "biuf"
+
+
 def difference(expected: np.ndarray, found: np.ndarray) -> float:
     expected = expected.astype(np.float64)
     return float(np.abs(expected - found).max(initial=0) / np.abs(expected).max(initial=1e-2))
@@ -99,8 +104,8 @@ def compare(path: Path, threads: int, options: argparse.Namespace, scratch: Path
             fitted.append(time_ours([*command, "--memory=min", "--exclude-io"]))
     with np.load(written) as found:
         outputs = zip(session.get_outputs(), session.run(None, inputs))
-        worst = max(difference(expected, found[output.name]) for output, expected in outputs)
-    return Comparison(min(ours), min(peer), worst, min(fitted, default=None))
+        errors = [difference(value, found[output.name]) for output, value in outputs if is_numeric(value)]
+    return Comparison(min(ours), min(peer), float(np.max(errors, initial=0)), min(fitted, default=None))
 
 
 def print_row(cells: list[str]) -> None:

@@ -88,8 +88,9 @@ impl Lowering<'_> {
     pub fn batch_normalization(&mut self, call: &Call) -> Option<()> {
         let source = self.real_input(call, 0).filter(|source| source.rank() >= 2)?;
         let affine = self.normalizing_affine(call.node)?;
-        // Two steps in place take less memory, where the source is no longer needed.
-        if source.is_dense(&channels_last(call.rank())) && self.sole_reader(call.value(0)?).is_none() {
+        // Two steps in place take less memory, where the source is no longer needed. They also round twice.
+        let stays = self.sole_reader(call.value(0)?).is_none();
+        if stays && !self.options.is_reproducible && source.is_dense(&channels_last(call.rank())) {
             return self.scale_channels(call, source, affine);
         }
         let mut shape = vec![1; call.rank() - 1];

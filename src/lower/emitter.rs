@@ -173,7 +173,7 @@ impl Emitter {
         let alignment = in_arena.map(|operand| operand.dtype.bytes_for(1)).fold(alignment, usize::max);
         let arena_bytes = place_blocks(&mut blocks, alignment);
         let constants = self.used_constants();
-        Program { steps: self.steps, constants, blocks, arena_bytes, alignment, outputs }
+        Program { steps: self.steps, constants, blocks, arena_bytes, outputs }
     }
 
     /// Drops the constants that only served to derive others, and renumbers the rest.

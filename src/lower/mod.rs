@@ -25,6 +25,7 @@ mod quantized;
 mod quantized_filter;
 mod resample;
 mod sharing;
+mod staging;
 pub(crate) mod step;
 mod tabular;
 pub(crate) mod trees;

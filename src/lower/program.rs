@@ -14,8 +14,6 @@ pub(crate) struct Program {
     /// The parts of the arena, with the steps during which each is in use.
     pub blocks: Vec<Block>,
     pub arena_bytes: usize,
-    /// What the arena's address, and the offset of each block, is a multiple of.
-    pub alignment: usize,
     /// Where each of the graph's outputs ends up: in `Place::Output` of its own index, or on the heap.
     pub outputs: Vec<Place>,
 }

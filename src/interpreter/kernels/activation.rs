@@ -7,7 +7,6 @@ use super::parallel::split_elements;
 use super::simd::{MOST_LANES, clamp, load, store, vectorized};
 use crate::lower::epilogue::Activation;
 use crate::ops::Unary;
-use crate::reference::unary_value;
 
 /// Sets each vector of `output` to `function` of that of `input`, or else of its own, and of its position.
 #[inline(always)]
@@ -95,16 +94,19 @@ pub(super) fn unary_serial(function: Unary, input: Option<&[f32]>, output: &mut 
         Unary::Exp => each!(input, output, |x| math::exp(x)),
         Unary::Log => each!(input, output, |x| math::ln(x)),
         Unary::Erf => each!(input, output, |x| math::erf(x)),
+        Unary::Sin | Unary::Cos => each!(input, output, |x| math::sine(x, function == Unary::Cos)),
+        Unary::Softsign => each!(input, output, |x| x / (x.abs() + 1.0)),
+        Unary::Sign => each!(input, output, |x| x
+            .abs()
+            .simd_gt(0.0)
+            .select(f32x16::splat(x.simd, 1.0).copysign(x), x.abs())),
         Unary::Softplus => each!(input, output, |x| math::softplus(x)),
         Unary::Mish => each!(input, output, |x| math::mish(x)),
         Unary::Swish { alpha } => each!(input, output, |x| math::times_sigmoid(x, x * alpha)),
         Unary::Elu { alpha } => exponential_linear([1.0, alpha, 1.0], input, output),
         Unary::Selu { alpha, gamma } => exponential_linear([gamma, alpha, 1.0], input, output),
         Unary::Celu { alpha } => exponential_linear([1.0, alpha, alpha.recip()], input, output),
-        _ => {
-            input.into_iter().for_each(|input| output.copy_from_slice(input));
-            output.iter_mut().for_each(|x| *x = unary_value(function, f64::from(*x)) as f32);
-        }
+        _ => unreachable!("{function:?} is an activation, or gives bools"),
     }
 }
 

@@ -118,12 +118,15 @@ fn spread<T: Copy>(data: &[T], [across, along]: [usize; 2], run_len: usize, copi
     });
 }
 
+/// Fills a piece from two operands of its length.
+type Kernel<'a, T, U> = &'a (dyn Fn(&[T], &[T], &mut [U]) + Sync);
+
 /// Calls `kernel` on two operands and their results, piece by piece. `None` is the output itself.
 pub fn zip<T: Pod + Sync, U: Pod + Send>(
     plan: &Broadcast,
     inputs: [Option<&[T]>; 2],
     output: &mut [U],
-    kernel: &(dyn Fn(&[T], &[T], &mut [U]) + Sync),
+    kernel: Kernel<T, U>,
 ) {
     let readers = || [0, 1].map(Reader::new);
     for_each_piece(plan, output, readers, |readers, piece, output| {

@@ -1,5 +1,6 @@
 //! Float convolution, and with it every product by a constant matrix.
 
+use std::borrow::Cow;
 use std::iter;
 
 use super::depthwise::Depthwise;
@@ -8,7 +9,7 @@ use super::gemm::{BLOCK_ROWS, Rows, TILE_ROWS, multiply};
 use super::panels::{Cut, Packed, taps_first};
 use super::parallel::{Job, blocks};
 use super::patches::{Patch, Patches};
-use super::simd::MOST_LANES;
+use super::simd::{MOST_LANES, best_level, lanes_at};
 use super::winograd::{Plan, Winograd};
 use crate::lower::geometry::Geometry;
 
@@ -17,23 +18,26 @@ pub(crate) struct Conv(Method);
 
 enum Method {
     Depthwise(Depthwise),
-    Dense(Direct, Option<Winograd>),
+    Dense(Direct, Option<Box<Winograd>>),
 }
 
 impl Conv {
-    /// Packs `weights`, given as in ONNX: `[out_channels, group_inputs, taps]`. Winograd's method, whose
-    /// rounding depends on where in a square a pixel lies, is only used unless the result `is_reproducible`.
+    /// Packs `weights`, given as in ONNX: `[out_channels, group_inputs, taps]`. If it `is_reproducible`, a
+    /// result depends on nothing but its own inputs, which rules out Winograd's method and merged groups.
     pub fn new(geometry: &Geometry, weights: &[f32], bias: &[f32], is_reproducible: bool) -> Self {
         Self(if geometry.is_depthwise() {
             Method::Depthwise(Depthwise::new(geometry, weights, bias))
+        } else if is_reproducible {
+            Method::Dense(Direct::new(geometry, weights, bias), None)
         } else {
-            Method::Dense(Direct::new(geometry, weights, bias), (!is_reproducible).then(Winograd::default))
+            let (geometry, weights) = with_merged_groups(geometry, weights);
+            Method::Dense(Direct::new(&geometry, &weights, bias), Some(Box::default()))
         })
     }
 
     fn winograd_plan<'a>(&'a self, geometry: &'a Geometry) -> Option<Plan<'a>> {
         let Method::Dense(direct, Some(winograd)) = &self.0 else { return None };
-        winograd.plan(geometry, direct.0.matrix(0))
+        winograd.plan(geometry, direct.weights.matrix(0))
     }
 
     /// The scratch that `run` needs. Also derives any other form of the weights that `run` will want.
@@ -41,7 +45,7 @@ impl Conv {
         match (&self.0, self.winograd_plan(geometry)) {
             (_, Some(plan)) => plan.scratch_len(),
             (Method::Depthwise(_), _) => Depthwise::scratch_len::<f32>(geometry),
-            (Method::Dense(..), _) => Direct::job(geometry).scratch_len(),
+            (Method::Dense(direct, _), _) => direct.job(geometry).scratch_len(),
         }
     }
 
@@ -61,6 +65,20 @@ impl Conv {
     }
 }
 
+/// Joins groups that are narrower than a vector, with weights of zero between them.
+fn with_merged_groups<'a>(geometry: &Geometry, weights: &'a [f32]) -> (Geometry, Cow<'a, [f32]>) {
+    let (outputs, len) = (geometry.group_outputs(), geometry.patch_len());
+    let mut counts = (2..=lanes_at(best_level()) / outputs).rev();
+    let Some(count) = counts.find(|&count| geometry.groups.is_multiple_of(count)) else {
+        return (*geometry, weights.into());
+    };
+    let mut merged = vec![0.0; count * weights.len()];
+    for (channel, (filter, wider)) in weights.chunks(len).zip(merged.chunks_mut(count * len)).enumerate() {
+        wider[channel / outputs % count * len..][..len].copy_from_slice(filter);
+    }
+    (Geometry { groups: geometry.groups / count, ..*geometry }, merged.into())
+}
+
 /// The job of multiplying each output pixel's patch by the weights, without scratch.
 pub(super) fn dense_job(geometry: &Geometry) -> Job {
     let columns = geometry.groups * geometry.group_outputs().next_multiple_of(MOST_LANES);
@@ -68,18 +86,23 @@ pub(super) fn dense_job(geometry: &Geometry) -> Job {
 }
 
 /// Convolution as a product of patches and weights, with one matrix for each group.
-struct Direct(Packed<f32>);
+struct Direct {
+    weights: Packed<f32>,
+    groups: usize,
+}
 
 impl Direct {
     fn new(geometry: &Geometry, weights: &[f32], bias: &[f32]) -> Self {
         let (depth, columns) = (geometry.patch_len(), geometry.group_outputs());
-        Self(Packed::new(geometry.groups, Cut::new(depth, columns), |group, column| {
+        let weights = Packed::new(geometry.groups, Cut::new(depth, columns), |group, column| {
             let channel = group * columns + column;
             iter::once(bias[channel]).chain(taps_first(&weights[channel * depth..][..depth], geometry.taps()))
-        }))
+        });
+        Self { weights, groups: geometry.groups }
     }
 
-    fn job(geometry: &Geometry) -> Job {
+    fn job(&self, geometry: &Geometry) -> Job {
+        let geometry = &Geometry { groups: self.groups, ..*geometry };
         let gathered = if geometry.is_pointwise() { 0 } else { geometry.out_pixels().min(BLOCK_ROWS) };
         Job { scratch: gathered * geometry.patch_len(), ..dense_job(geometry) }
     }
@@ -92,17 +115,18 @@ impl Direct {
         output: &mut [f32],
         scratch: &mut [f32],
     ) {
-        let (limits, epilogue) = epilogue.split_limits();
+        let (geometry, (limits, epilogue)) =
+            (&Geometry { groups: self.groups, ..*geometry }, epilogue.split_limits());
         let patches = (!geometry.is_pointwise()).then(|| Patches::new(geometry));
-        let (Geometry { in_channels, out_channels: pitch, .. }, cut) = (*geometry, self.0.cut);
-        Self::job(geometry).run(output, pitch, scratch, &|pixels, output, scratch| {
+        let (Geometry { in_channels, out_channels: pitch, .. }, cut) = (*geometry, self.weights.cut);
+        self.job(geometry).run(output, pitch, scratch, &|pixels, output, scratch| {
             for block in blocks(pixels.clone(), BLOCK_ROWS, TILE_ROWS) {
                 let output = &mut output[(block.start - pixels.start) * pitch..][..block.len() * pitch];
                 for group in 0..geometry.groups {
                     let input = input.get(group * geometry.group_inputs()..).unwrap_or_default();
                     let mut visit = |first: usize, rows: Rows<f32>| {
                         let output = &mut output[first * pitch + group * cut.columns..];
-                        multiply(rows, self.0.matrix(group), limits, output, pitch);
+                        multiply(rows, self.weights.matrix(group), limits, output, pitch);
                     };
                     if let Some(patches) = &patches {
                         for_patches(patches.at(block.start), block.len(), cut, input, scratch, &mut visit);

@@ -4,7 +4,7 @@ use std::{iter, ops::Range};
 
 use super::epilogue::{Epilogue, Limits};
 use super::gemm::{BLOCK_ROWS, Rows, TILE_ROWS, multiply};
-use super::panels::{Cut, Packed};
+use super::panels::{Cut, Packed, taps_first};
 use super::parallel::{Job, blocks};
 use super::patches::Row;
 use super::simd::{lanes, level_for, load_floats, store, vectorized};
@@ -12,9 +12,15 @@ use crate::lower::geometry::{Geometry, WindowAxis};
 
 /// The packed weights of a transposed convolution.
 pub(crate) struct ConvTranspose {
-    /// For each row of taps and each group, a matrix of input channels by taps and output channels.
-    weights: Packed<f32>,
+    weights: Weights,
     bias: Vec<f32>,
+}
+
+enum Weights {
+    /// For each row of taps and each group, a matrix of input channels by taps and output channels.
+    Dense(Packed<f32>),
+    /// `[taps, channels]`, where each channel is a group.
+    Depthwise(Vec<f32>),
 }
 
 impl ConvTranspose {
@@ -22,13 +28,18 @@ impl ConvTranspose {
     pub fn new(geometry: &Geometry, weights: &[f32], bias: &[f32]) -> Self {
         let (inputs, outputs) = (geometry.group_inputs(), geometry.group_outputs());
         let (groups, taps, width) = (geometry.groups, geometry.taps(), geometry.axes[2].kernel);
-        let weights =
-            Packed::new(taps / width * groups, Cut::new(inputs, width * outputs), |matrix, column| {
-                let (tap, group) = (matrix / groups * width + column / outputs, matrix % groups);
-                let channels = group * inputs..(group + 1) * inputs;
-                iter::once(0.0)
-                    .chain(channels.map(move |c| weights[(c * outputs + column % outputs) * taps + tap]))
-            });
+        let column = |matrix: usize, column: usize| {
+            let (tap, group) = (matrix / groups * width + column / outputs, matrix % groups);
+            let channels = group * inputs..(group + 1) * inputs;
+            iter::once(0.0)
+                .chain(channels.map(move |c| weights[(c * outputs + column % outputs) * taps + tap]))
+        };
+        let weights = match (inputs, outputs) {
+            (1, 1) => Weights::Depthwise(taps_first(weights, taps).collect()),
+            _ => {
+                Weights::Dense(Packed::new(taps / width * groups, Cut::new(inputs, width * outputs), column))
+            }
+        };
         Self { weights, bias: bias.to_vec() }
     }
 
@@ -71,22 +82,47 @@ impl ConvTranspose {
         output: &mut [f32],
         sums: &mut [f32],
     ) {
-        let (Geometry { axes: [.., width], groups, in_channels, .. }, cut) = (*geometry, self.weights.cut);
+        let Geometry { axes: [.., width], groups, in_channels, .. } = *geometry;
         for block in blocks(0..width.input, BLOCK_ROWS, TILE_ROWS) {
-            for group in 0..groups {
-                let input = &input[block.start * in_channels + group * cut.depth..];
-                let rows = Rows::new(input, block.len(), in_channels, cut.depth);
-                multiply(
-                    rows,
-                    self.weights.matrix(tap_row * groups + group),
-                    Limits::NONE,
-                    sums,
-                    cut.columns,
-                );
-                spread(geometry, block.clone(), sums, &mut output[group * geometry.group_outputs()..]);
+            let input = &input[block.start * in_channels..block.end * in_channels];
+            match &self.weights {
+                Weights::Dense(weights) => {
+                    for group in 0..groups {
+                        let Cut { depth, columns, .. } = weights.cut;
+                        let rows = Rows::new(&input[group * depth..], block.len(), in_channels, depth);
+                        multiply(rows, weights.matrix(tap_row * groups + group), Limits::NONE, sums, columns);
+                        spread(
+                            geometry,
+                            block.clone(),
+                            sums,
+                            &mut output[group * geometry.group_outputs()..],
+                        );
+                    }
+                }
+                Weights::Depthwise(weights) => {
+                    let len = width.kernel * in_channels;
+                    scale(input, in_channels, &weights[tap_row * len..][..len], sums);
+                    spread(&Geometry { groups: 1, ..*geometry }, block, sums, output);
+                }
             }
         }
     }
+}
+
+/// Multiplies each of the `pixels` by each of the `taps`, channel by channel.
+fn scale(pixels: &[f32], channels: usize, taps: &[f32], products: &mut [f32]) {
+    vectorized!(level_for(channels), |simd| {
+        for (pixel, products) in pixels.chunks(channels).zip(products.chunks_mut(taps.len())) {
+            for (tap, products) in taps.chunks(channels).zip(products.chunks_mut(channels)) {
+                for at in (0..channels).step_by(lanes(simd)) {
+                    store(
+                        load_floats(simd, &pixel[at..]) * load_floats(simd, &tap[at..]),
+                        &mut products[at..],
+                    );
+                }
+            }
+        }
+    });
 }
 
 /// Adds the `sums` of each of the input `pixels`, a group's channels for each tap, to a row of the output.
@@ -132,7 +168,7 @@ fn job(geometry: &Geometry) -> Job {
         items: geometry.out_rows(),
         grain: 1,
         work: geometry.in_pixels() * geometry.in_channels * geometry.taps() * geometry.group_outputs(),
-        scratch: width.input.min(BLOCK_ROWS) * width.kernel * geometry.group_outputs(),
+        scratch: width.input.min(BLOCK_ROWS) * width.kernel * geometry.out_channels,
     }
 }
 

@@ -3,7 +3,7 @@
 //! Below AVX-512 a vector spans several registers, so that one chain of dependent steps fills the waits of
 //! another.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
@@ -110,6 +110,28 @@ pub fn tanh<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     let far = 1.0 - 2.0 / exp_plus_one(x.abs() * 2.0);
     // Near zero, that difference cancels.
     x.abs().simd_lt(0.3).select(x * polynomial(x * x, TAYLOR), far.copysign(x))
+}
+
+/// `sin(x)`, or `cos(x)`, to within 2e-7.
+#[inline(always)]
+pub fn sine<S: Simd>(x: f32x16<S>, is_cosine: bool) -> f32x16<S> {
+    // Pi in three parts, the first two short enough for their products with `turns` to be exact up to `FAR`.
+    const PI_PARTS: [f32; 3] = [3.140_625, 9.675_026e-4, 1.509_958e-7];
+    const FAR: f32 = 4096.0;
+    const TAYLOR: [f32; 6] =
+        [-1.0 / 39_916_800.0, 1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
+    let phase = if is_cosine { 0.5 } else { 0.0 };
+    let rounded = x.mul_add(FRAC_1_PI, phase) + ROUNDER;
+    let turns = rounded - ROUNDER - phase;
+    let r = turns.mul_add(-PI_PARTS[2], turns.mul_add(-PI_PARTS[1], turns.mul_add(-PI_PARTS[0], x)));
+    let sign = rounded.bitcast::<i32x16<S>>() << 31;
+    let mut result: f32x16<S> = ((r * polynomial(r * r, TAYLOR)).bitcast::<i32x16<S>>() ^ sign).bitcast();
+    if x.abs().simd_gt(FAR).any_true() {
+        for (result, x) in result.iter_mut().zip(*x).filter(|(_, x)| x.abs() > FAR) {
+            *result = if is_cosine { x.cos() } else { x.sin() };
+        }
+    }
+    result
 }
 
 /// `1 - erf(|x|)`, by formula 7.1.26 of Abramowitz and Stegun.

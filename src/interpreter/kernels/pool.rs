@@ -1,5 +1,7 @@
 //! Max and average pooling.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
@@ -32,7 +34,8 @@ pub(super) fn pool_with<C: Codec>(
     match kind {
         Pooling::Max => slide(geometry, &Max(codec), input, output, &|_, _| ()),
         Pooling::Average { count_padding } => {
-            let average = Average { codec, axes: &geometry.axes, count_padding };
+            let interior = geometry.axes.map(|axis| axis.interior());
+            let average = Average { codec, axes: &geometry.axes, interior: &interior, count_padding };
             slide(geometry, &average, input, output, &|_, _| ());
         }
     }
@@ -81,7 +84,7 @@ impl<C: Codec> Fold for Max<C> {
     }
 
     #[inline(always)]
-    fn step<S: Simd>(largest: S::f32s, value: S::f32s, _: S::f32s) -> S::f32s {
+    fn step<S: Simd>(_: S, largest: S::f32s, value: S::f32s, _: S::f32s) -> S::f32s {
         maximum::<S, _>(largest, value)
     }
 
@@ -95,6 +98,7 @@ impl<C: Codec> Fold for Max<C> {
 struct Average<'a, C> {
     codec: C,
     axes: &'a [WindowAxis; 3],
+    interior: &'a [Range<usize>; 3],
     count_padding: bool,
 }
 
@@ -113,15 +117,19 @@ impl<C: Codec> Fold for Average<'_, C> {
     }
 
     #[inline(always)]
-    fn step<S: Simd>(sum: S::f32s, value: S::f32s, _: S::f32s) -> S::f32s {
+    fn step<S: Simd>(_: S, sum: S::f32s, value: S::f32s, _: S::f32s) -> S::f32s {
         sum + value
     }
 
     #[inline(always)]
     fn finish<S: Simd>(&self, simd: S, sum: S::f32s, at: Position, output: &mut [C::Element]) {
         let mut count = 1;
-        for (axis, output) in self.axes.iter().zip(at.pixel) {
-            count *= if self.count_padding { axis.padded_taps(output) } else { axis.taps(output) }.len();
+        for ((axis, interior), output) in self.axes.iter().zip(self.interior).zip(at.pixel) {
+            count *= match self.count_padding {
+                _ if interior.contains(&output) => axis.kernel,
+                true => axis.padded_taps(output).len(),
+                false => axis.taps(output).len(),
+            };
         }
         self.codec.encode(simd, sum / count.max(1) as f32, output);
     }

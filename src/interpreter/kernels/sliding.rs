@@ -1,5 +1,7 @@
 //! Slides a window over each channel on its own: the loops of depthwise convolution and pooling.
 
+use std::mem;
+
 use bytemuck::Pod;
 use fearless_simd::{Level, prelude::*};
 
@@ -33,7 +35,7 @@ pub trait Fold: Copy + Sync {
         splat(simd, 1.0)
     }
 
-    fn step<S: Simd>(result: S::f32s, value: S::f32s, weight: S::f32s) -> S::f32s;
+    fn step<S: Simd>(simd: S, result: S::f32s, value: S::f32s, weight: S::f32s) -> S::f32s;
 
     /// Stores as many outputs as there is room for.
     fn finish<S: Simd>(&self, simd: S, result: S::f32s, at: Position, output: &mut [Self::Element]);
@@ -62,9 +64,10 @@ pub fn slide<F: Fold>(
     after_row: AfterRow<F::Element>,
 ) {
     let level = level_for(geometry.out_channels);
-    let fills_a_vector = geometry.out_channels >= lanes_at(level);
-    let fold_row = strip_kernel(geometry).filter(|_| fills_a_vector).unwrap_or(fold_pixels);
-    let row_len = geometry.axes[2].output * geometry.out_channels;
+    let (width, fills_a_vector) = (&geometry.axes[2], geometry.out_channels >= lanes_at(level));
+    let has_strips = fills_a_vector && width.input.min(width.output) > 1 && geometry.taps() <= LONGEST_CHAIN;
+    let fold_row = if has_strips { strip_kernel(geometry) } else { fold_pixels };
+    let row_len = width.output * geometry.out_channels;
     let job = Job::new(geometry.out_rows(), row_len * geometry.taps() * TAP_WORK);
     job.run(output, row_len, &mut [], &|rows, output, _| {
         let mut row = Row::new(geometry, rows.start);
@@ -120,27 +123,25 @@ impl<F: Fold> Windows<'_, F> {
         let width = &geometry.axes[2];
         let taps = width.taps(x);
         let neutral = [splat(simd, F::NEUTRAL); VECTORS];
-        let mut results = neutral;
+        let (mut results, mut chains, mut chained) = (neutral, neutral, 0);
         self.sources.for_each(
             #[inline(always)]
             |row, first_tap| {
-                let mut first = taps.start;
-                while first < taps.end {
-                    let mut chains = neutral;
-                    for tap in first..taps.end.min(first + LONGEST_CHAIN) {
-                        let values = &input[row + width.source(x, tap) * geometry.in_channels + channel..];
-                        // Only a lone vector can overhang the input.
-                        let values = if VECTORS > 1 { &values[..VECTORS * lanes] } else { values };
-                        for (vector, chain) in chains.iter_mut().enumerate() {
-                            let value = fold.decode(simd, &values[vector * lanes..]);
-                            let weight = fold.weight(simd, first_tap + tap, channel + vector * lanes);
-                            *chain = F::step::<S>(*chain, value, weight);
+                for tap in taps.clone() {
+                    let values = &input[row + width.source(x, tap) * geometry.in_channels + channel..];
+                    // Only a lone vector can overhang the input.
+                    let values = if VECTORS > 1 { &values[..VECTORS * lanes] } else { values };
+                    for (vector, chain) in chains.iter_mut().enumerate() {
+                        let value = fold.decode(simd, &values[vector * lanes..]);
+                        let weight = fold.weight(simd, first_tap + tap, channel + vector * lanes);
+                        *chain = F::step(simd, *chain, value, weight);
+                    }
+                    chained += 1;
+                    if chained % LONGEST_CHAIN == 0 {
+                        for (result, chain) in results.iter_mut().zip(mem::replace(&mut chains, neutral)) {
+                            *result = F::step(simd, *result, chain, splat(simd, 1.0));
                         }
                     }
-                    for (result, chain) in results.iter_mut().zip(chains) {
-                        *result = F::step::<S>(*result, chain, splat(simd, 1.0));
-                    }
-                    first += LONGEST_CHAIN;
                 }
             },
         );
@@ -148,6 +149,7 @@ impl<F: Fold> Windows<'_, F> {
             if VECTORS > 1 { &mut output[channel..][..VECTORS * lanes] } else { &mut output[channel..] };
         for (vector, result) in results.into_iter().enumerate() {
             let at = self.position(x, channel + vector * lanes);
+            let result = F::step(simd, result, chains[vector], splat(simd, 1.0));
             fold.finish(simd, result, at, &mut output[vector * lanes..]);
         }
     }

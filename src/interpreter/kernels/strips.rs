@@ -1,4 +1,5 @@
-//! The fast path of `sliding` for small windows: neighbouring outputs share the inputs that they load.
+//! The fast paths of `sliding`, in which neighbouring outputs share the weights that they load, and for
+//! common windows the inputs too.
 
 use fearless_simd::prelude::*;
 
@@ -10,21 +11,64 @@ use crate::lower::geometry::Geometry;
 /// Outputs along the width that are computed together.
 const STRIP: usize = 8;
 
-/// The kernel for the windows of `geometry`, if there is one. It needs at least a vector of channels.
-pub fn strip_kernel<F: Fold>(geometry: &Geometry) -> Option<RowKernel<F>> {
+/// The kernel for the windows of `geometry`, which must have at least a vector of channels.
+pub fn strip_kernel<F: Fold>(geometry: &Geometry) -> RowKernel<F> {
     let [depth, height, width] = &geometry.axes;
-    if depth.kernel > 1 || height.kernel > width.kernel || width.dilation > 1 || width.input == 0 {
-        return None;
+    if depth.kernel > 1 || height.kernel > width.kernel || width.dilation > 1 {
+        return fold_any_strips;
     }
     macro_rules! kernels {
         ($(($kernel:literal, $stride:literal)),*) => {$(
             if const { $kernel <= F::WIDEST_STRIP_KERNEL } && (width.kernel, width.stride) == ($kernel, $stride) {
-                return Some(fold_strips::<F, $kernel, $stride, { (STRIP - 1) * $stride + $kernel }>);
+                return fold_strips::<F, $kernel, $stride, { (STRIP - 1) * $stride + $kernel }>;
             }
         )*};
     }
     kernels!((1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1));
-    None
+    fold_any_strips
+}
+
+/// Computes a row from windows of any shape.
+fn fold_any_strips<F: Fold>(windows: &Windows<F>, output: &mut [F::Element]) {
+    let Windows { geometry, input, sources, .. } = *windows;
+    let Geometry { axes: [.., width], out_channels: channels, .. } = *geometry;
+    vectorized!(windows.level, |simd| for x in (0..width.output).step_by(STRIP) {
+        let (fold, lanes, count) = (*windows.fold, lanes(simd), STRIP.min(width.output - x));
+        let mut output = GridMut::new(&mut output[x * channels..], count, channels, channels);
+        for channel in (0..channels).step_by(lanes).map(|channel| channel.min(channels - lanes)) {
+            let mut results = [splat(simd, F::NEUTRAL); STRIP];
+            sources.for_each(
+                #[inline(always)]
+                |start, first_tap| {
+                    let row = Grid::new(&input[start + channel..], width.input, channels, lanes);
+                    // This wraps around if it is left of the image.
+                    let mut first = (x * width.stride).wrapping_sub(width.pad_before);
+                    for tap in first_tap..first_tap + width.kernel {
+                        let weight = fold.weight(simd, tap, channel);
+                        if let Some(inside) = row.every(first, width.stride, STRIP) {
+                            unrolled!(pixel in [0 1 2 3 4 5 6 7] < STRIP, {
+                                let value = fold.decode(simd, inside.run(pixel, 0, lanes));
+                                results[pixel] = F::step(simd, results[pixel], value, weight);
+                            });
+                        } else {
+                            unrolled!(pixel in [0 1 2 3 4 5 6 7] < STRIP, {
+                                let column = first.wrapping_add(pixel * width.stride);
+                                if column < width.input {
+                                    let value = fold.decode(simd, row.run(column, 0, lanes));
+                                    results[pixel] = F::step(simd, results[pixel], value, weight);
+                                }
+                            });
+                        }
+                        first = first.wrapping_add(width.dilation);
+                    }
+                },
+            );
+            unrolled!(pixel in [0 1 2 3 4 5 6 7] < count, {
+                let at = windows.position(x + pixel, channel);
+                fold.finish(simd, results[pixel], at, output.run(pixel, channel, lanes));
+            });
+        }
+    });
 }
 
 /// Computes a row from windows `KERNEL` wide and at most as high. A strip reads `SPAN` pixels of each row.
@@ -78,7 +122,7 @@ fn fold_strips<F: Fold, const KERNEL: usize, const STRIDE: usize, const SPAN: us
 /// Folds one row of taps into a strip's results, asking for each column of the input once.
 #[inline(always)]
 fn fold_row<S: Simd, F: Fold, const KERNEL: usize, const STRIDE: usize>(
-    _: S,
+    simd: S,
     results: &mut [S::f32s; STRIP],
     weights: [S::f32s; KERNEL],
     column: impl Fn(usize) -> S::f32s,
@@ -88,7 +132,7 @@ fn fold_row<S: Simd, F: Fold, const KERNEL: usize, const STRIDE: usize>(
         for tap in 0..KERNEL {
             let loaded = pixel > 0 && tap + STRIDE < KERNEL;
             values[tap] = if loaded { values[tap + STRIDE] } else { column(pixel * STRIDE + tap) };
-            results[pixel] = F::step::<S>(results[pixel], values[tap], weights[tap]);
+            results[pixel] = F::step(simd, results[pixel], values[tap], weights[tap]);
         }
     });
 }

@@ -11,7 +11,7 @@ use super::views::{Grid, GridMut};
 
 /// The side of a square that is transposed in registers.
 const SQUARE: usize = 4;
-/// The columns of a block: a cache line of words from each row.
+/// The words in a cache line.
 const BLOCK: usize = 16;
 
 pub(super) fn transpose<T: Pod>(size: [usize; 2], input: (&[T], usize), (output, pitch): (&mut [T], usize)) {
@@ -54,25 +54,29 @@ fn transpose_elements<T: Pod>([rows, columns]: [usize; 2], input: (&[T], usize),
     }
 }
 
+/// Works through whole cache lines of the side whose rows lie further apart. If that distance is a power of
+/// two, as an image's planes often are, few of its lines can be in the cache at a time.
 fn transpose_squares([rows, columns]: [usize; 2], input: (&[u32], usize), output: (&mut [u32], usize)) {
-    vectorized!(|simd| for block in (0..columns).step_by(BLOCK) {
+    let by_input = input.1 >= output.1;
+    let [along, across] = if by_input { [columns, rows] } else { [rows, columns] };
+    vectorized!(|simd| for block in (0..along).step_by(BLOCK) {
         // Squares at the edges overlap their neighbours rather than overhang.
-        for row in (0..rows).step_by(SQUARE).map(|row| row.min(rows - SQUARE)) {
-            let source = Grid::new(&input.0[row * input.1..], SQUARE, input.1, columns);
-            for column in (block..columns.min(block + BLOCK)).step_by(SQUARE) {
-                let column = column.min(columns - SQUARE);
+        for line in (0..across).step_by(SQUARE).map(|line| line.min(across - SQUARE)) {
+            for at in (block..along.min(block + BLOCK)).step_by(SQUARE).map(|at| at.min(along - SQUARE)) {
+                let (row, column) = if by_input { (line, at) } else { (at, line) };
+                let source = Grid::new(&input.0[row * input.1 + column..], SQUARE, input.1, SQUARE);
                 let target = GridMut::new(&mut output.0[column * output.1 + row..], SQUARE, output.1, SQUARE);
-                transpose_square(simd, source, column, target);
+                transpose_square(simd, source, target);
             }
         }
     });
 }
 
 #[inline(always)]
-fn transpose_square<S: Simd>(simd: S, source: Grid<u32>, column: usize, mut target: GridMut<u32>) {
+fn transpose_square<S: Simd>(simd: S, source: Grid<u32>, mut target: GridMut<u32>) {
     let mut rows = [u32x4::splat(simd, 0); SQUARE];
     for (index, row) in rows.iter_mut().enumerate() {
-        *row = u32x4::from_slice(simd, source.run(index, column, SQUARE));
+        *row = u32x4::from_slice(simd, source.run(index, 0, SQUARE));
     }
     let (even, odd) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
     let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));

@@ -55,6 +55,15 @@ impl<'a, T: Pod> Grid<'a, T> {
         // SAFETY: these elements lie within a row, and every row within `data`.
         unsafe { self.data.get_unchecked(offset..offset + len) }
     }
+
+    /// Every `step`th row from `first` on, if there are `count` of them.
+    #[inline(always)]
+    pub fn every(&self, first: usize, step: usize, count: usize) -> Option<Self> {
+        let Layout { rows, pitch, width } = self.layout;
+        let starts = rows.saturating_sub(count.saturating_sub(1).saturating_mul(step));
+        let layout = Layout { rows: count, pitch: pitch.wrapping_mul(step), width };
+        (first < starts).then(|| Self { data: &self.data[first * pitch..], layout })
+    }
 }
 
 /// Evenly spaced rows to write.

@@ -33,7 +33,7 @@ fn image(net: &mut Net) -> ValueId {
 /// The kinds of steps in seeded networks, once each is seen to match the reference within `tolerance`.
 fn kinds_of_checked(tolerance: f64, build: fn(&mut Net)) -> BTreeSet<String> {
     let seen = Mutex::new(BTreeSet::new());
-    for_cases(std::env::var("SEEDS").map_or(300, |s| s.parse().unwrap()), |random| {
+    for_cases(300, |random| {
         let mut net = Net::new(random.get_seed());
         build(&mut net);
         let program = net.checked(tolerance);

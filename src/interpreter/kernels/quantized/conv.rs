@@ -100,7 +100,7 @@ impl Fold for ByteFold<'_> {
     }
 
     #[inline(always)]
-    fn step<S: Simd>(sum: S::f32s, value: S::f32s, weight: S::f32s) -> S::f32s {
+    fn step<S: Simd>(_: S, sum: S::f32s, value: S::f32s, weight: S::f32s) -> S::f32s {
         value.mul_add(weight, sum)
     }
 

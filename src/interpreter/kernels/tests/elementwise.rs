@@ -54,8 +54,14 @@ fn unary_functions_match() {
     use ops::Unary::*;
     let exponential =
         [Elu { alpha: 0.7 }, Selu { alpha: 1.6, gamma: 1.05 }, Celu { alpha: 2.0 }, Exp, Softplus];
-    for op in [Abs, Neg, Floor, Ceil, Round, Sqrt, Reciprocal, Log, Erf, Sin].into_iter().chain(exponential) {
+    for op in [Abs, Neg, Floor, Ceil, Round, Sqrt, Reciprocal, Log, Erf, Sign, Softsign]
+        .into_iter()
+        .chain(exponential)
+    {
         check_map(op, 1e-44, |input, output| unary(op, input, output));
+    }
+    for op in [Sin, Cos] {
+        check_map(op, 2e-7, |input, output| unary(op, input, output));
     }
     for op in [Mish, Swish { alpha: 2.0 }] {
         check_map(op, 1e-35, |input, output| unary(op, input, output));

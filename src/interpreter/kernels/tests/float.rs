@@ -109,8 +109,8 @@ fn winograd_matches_with_both_squares() {
 
 #[test]
 fn transposed_convolutions_match() {
-    for_cases(30, |rng| {
-        let mut layer = Layer::dense(rng);
+    for_cases(45, |rng| {
+        let mut layer = if rng.u8(..3) == 0 { Layer::depthwise(rng, 1) } else { Layer::dense(rng) };
         let mut op = ops::ConvTranspose::new(layer.conv());
         for axis in &mut layer.geometry.axes[3 - layer.rank..] {
             op.output_padding

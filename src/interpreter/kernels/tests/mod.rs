@@ -74,7 +74,7 @@ impl Layer {
     }
 
     fn dense(rng: &mut Rng) -> Self {
-        let (axes, groups) = (random_axes(rng), pick(rng, &[1, 1, 1, 2]));
+        let (axes, groups) = (random_axes(rng), pick(rng, &[1, 1, 1, 2, 6]));
         let (inputs, outputs) = (pick(rng, &[1, 2, 3, 7]), pick(rng, &[1, 3, 8, 13, 16, 24]));
         Self::new(rng, &axes, groups, inputs, outputs)
     }
@@ -87,7 +87,7 @@ impl Layer {
 
     /// One input channel in each group, and mostly the square windows that have kernels of their own.
     fn depthwise(rng: &mut Rng, multiplier: usize) -> Self {
-        let (kernel, stride) = pick(rng, &[(1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]);
+        let (kernel, stride) = pick(rng, &[(1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (4, 3)]);
         let channels = pick(rng, &[2, 8, 13, 16, 35, 67, 259]);
         let square = [axis(rng, 2, kernel, stride, 1), axis(rng, 12, kernel, stride, 1)];
         let axes = if channels > 60 || rng.bool() { square.to_vec() } else { random_axes(rng) };

@@ -1,7 +1,5 @@
 //! Transforms one square of the input, of the products or of the weights, along both axes.
 
-use fearless_simd::prelude::*;
-
 use super::transforms::Transforms;
 use crate::interpreter::kernels::epilogue::Limits;
 use crate::interpreter::kernels::panels::{Cut, Packed, Panels};
