@@ -87,6 +87,10 @@ impl Graph {
     }
 
     /// The version of the standard ONNX opset.
+    ///
+    /// ```
+    /// assert_eq!(aidge_rs::Graph::new(17).opset(), 17);
+    /// ```
     pub fn opset(&self) -> u32 {
         self.opset
     }
@@ -107,6 +111,15 @@ impl Graph {
     }
 
     /// Every tensor: inputs, constants and results.
+    ///
+    /// ```
+    /// let model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+    /// let graph = model.graph();
+    /// let constants = graph.values().filter(|&value| graph[value].constant().is_some());
+    /// let mut weights = constants.filter(|&value| graph[value].fact().rank() == Some(4));
+    /// assert!(weights.all(|weight| graph[weight].readers().len() == 1));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn values(&self) -> impl Iterator<Item = ValueId> + '_ {
         (0..self.values.len()).map(ValueId::new).filter(|&value| self[value].origin != Origin::Removed)
     }
@@ -117,6 +130,15 @@ impl Graph {
     }
 
     /// The first node that has this name or, failing that, the one that computes the tensor of this name.
+    ///
+    /// ```
+    /// let model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+    /// let graph = model.graph();
+    /// let last = graph[graph.outputs()[0]].producer().unwrap();
+    /// assert_eq!(graph.find_node(graph.label(last)), Some(last));
+    /// assert!(graph[last].outputs().all(|result| graph[result].is_output()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn find_node(&self, name: &str) -> Option<NodeId> {
         self.nodes().find(|&node| self[node].name == name).or_else(|| self[self.find_value(name)?].producer())
     }

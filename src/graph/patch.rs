@@ -190,6 +190,19 @@ impl<'g> PatchBuilder<'g> {
 
     /// Requires `node` to be gone after the patch, so that no work is done twice.
     /// [`finish`](Self::finish) then fails if a result of it is still needed.
+    ///
+    /// ```
+    /// # use aidge_rs::{Build, DType, Fact, Graph, GraphError, PatchBuilder, ops::Unary};
+    /// # let mut graph = Graph::new(17);
+    /// # let x = graph.add_input("x", Fact::new(DType::F32, [4]))?;
+    /// let y = graph.add(Unary::Relu, &[x])?;
+    /// graph.add_output("y", y)?;
+    ///
+    /// let mut patch = PatchBuilder::new(&graph, "drop");
+    /// patch.consume(graph[y].producer().unwrap());
+    /// assert_eq!(patch.finish().unwrap_err(), GraphError::IsOutput("y".into()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn consume(&mut self, node: NodeId) {
         self.patch.consumed.push(node);
     }

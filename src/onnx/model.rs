@@ -81,6 +81,13 @@ impl Model {
     }
 
     /// The model as one ONNX message, with all its data inside. Other tools read at most 2 GB of that.
+    ///
+    /// ```
+    /// let model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+    /// let copy = aidge_rs::Model::from_bytes(model.to_bytes())?;
+    /// assert_eq!(copy.graph().to_string(), model.graph().to_string());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn to_bytes(&self) -> Vec<u8> {
         self.to_proto().encode_to_vec()
     }

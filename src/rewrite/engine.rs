@@ -37,7 +37,10 @@ const MOST_READERS_REVISITED: usize = 16;
 ///         let convs = graph.nodes().filter(|&node| graph[node].op().name() == "Conv");
 ///         let largest = convs.max_by_key(|&conv| graph[graph[conv].output(0)?].fact().bytes());
 ///         let conv = largest.ok_or_else(|| RewriteError::new(self.name(), "there is no Conv"))?;
-///         rewriter.attempt(self.name(), conv, |patch| tile_conv(patch, conv, 2, 2));
+///         match graph[conv].output(0).is_some_and(|result| graph[result].is_output()) {
+///             true => rewriter.decline(self.name(), conv, "the caller holds its result anyway"),
+///             false => _ = rewriter.attempt(self.name(), conv, |patch| tile_conv(patch, conv, 2, 2)),
+///         }
 ///         Ok(())
 ///     }
 ///

@@ -29,7 +29,15 @@ pub struct Outcome {
     pub bound_inputs: Vec<(String, Tensor)>,
 }
 
-/// One applied patch. See [`Outcome`].
+/// One applied patch.
+///
+/// ```
+/// let mut model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+/// let outcome = aidge_rs::recipes::named("conv-to-matmul")?.apply(&mut model)?;
+/// let first: &aidge_rs::rewrite::Change = &outcome.changes[0];
+/// assert!(first.recipe == "conv-to-matmul" && model.graph().find_value(&first.tensors[0]).is_some());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -41,7 +49,15 @@ pub struct Change {
     pub tensors: Vec<String>,
 }
 
-/// A place that a recipe left alone. See [`Outcome`].
+/// A place that a recipe left alone.
+///
+/// ```
+/// let mut model = aidge_rs::Model::load("models/mobilenet_int8.onnx")?;
+/// let outcome = aidge_rs::recipes::named("conv-to-matmul")?.apply(&mut model)?;
+/// let first: &aidge_rs::rewrite::Refusal = &outcome.refusals[0];
+/// assert_eq!(first.reason, "it is quantized");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Refusal {
@@ -53,7 +69,16 @@ pub struct Refusal {
     pub reason: String,
 }
 
-/// Why a pipeline ended. See [`Outcome`].
+/// Why a pipeline ended.
+///
+/// ```
+/// use aidge_rs::rewrite::{Recipe, Rule, Stop};
+///
+/// let mut model = aidge_rs::Model::load("models/mobilenet.onnx")?;
+/// let futile = Rule::parse("futile", "c:Clip(x, 0, 6)", "c(x, 0, 6)")?.repeated();
+/// assert_eq!(futile.apply(&mut model)?.stop, Stop::Endless("futile".into()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {

@@ -9,6 +9,7 @@ const COMMANDS: &str = include_str!("../../docs/commands.md");
 const RECIPES: &str = include_str!("../../docs/recipes.md");
 const TREES: &str = include_str!("../../docs/trees.md");
 const GRAPH_NETWORKS: &str = include_str!("../../docs/graph-networks.md");
+const SIMPLIFY: &str = include_str!("../../docs/simplify.md");
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language))
@@ -41,6 +42,15 @@ fn the_table_of_recipes_is_that_of_the_program() {
 }
 
 #[test]
+fn every_recipe_of_simplify_has_its_conditions() {
+    for name in aidge_rs::recipes::simplify().recipes() {
+        let has_it =
+            |row: &str| row.split('|').nth(1).is_some_and(|cell| cell.contains(&format!("`{name}`")));
+        assert!(SIMPLIFY.lines().any(has_it), "docs/simplify.md has no row for {name}");
+    }
+}
+
+#[test]
 fn every_command_is_listed() {
     let help = Folder::new().call("--help", 0).stdout;
     let lines =
@@ -58,7 +68,7 @@ fn every_command_is_listed() {
 #[test]
 fn the_examples_run() {
     let folder = with_samples();
-    for line in [COMMANDS, RECIPES, TREES, GRAPH_NETWORKS]
+    for line in [COMMANDS, RECIPES, TREES, GRAPH_NETWORKS, SIMPLIFY]
         .into_iter()
         .flat_map(|page| blocks(page, "sh"))
         .flat_map(|block| block.trim().lines())

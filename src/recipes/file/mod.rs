@@ -74,6 +74,12 @@ pub fn named(name: &str) -> Result<Pipeline, RecipeError> {
 impl RecipeFile {
     /// Reads a file.
     ///
+    /// ```
+    /// let file = aidge_rs::recipes::RecipeFile::load("recipes/simplify.toml")?;
+    /// assert!(file.description().starts_with("Fold constants"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If it cannot be read, or is not a valid recipe file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, RecipeError> {
@@ -86,6 +92,14 @@ impl RecipeFile {
     }
 
     /// A built-in pipeline, or one built-in recipe as the only step.
+    ///
+    /// ```
+    /// let mut wrap = aidge_rs::recipes::RecipeFile::built_in("wrap")?;
+    /// assert!(wrap.pipeline().is_err());
+    /// wrap.set("pattern", "Relu(Conv)")?;
+    /// assert!(wrap.pipeline().is_ok());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// If nothing has that name.

@@ -1,7 +1,8 @@
 use super::*;
 use crate::ops::{Binary, Op, Unary};
+use crate::recipes::testing::{operators, verified};
 use crate::rewrite::Outcome;
-use crate::{Build, DType, Fact, Graph, GraphError, Model, Tensor, ValueId, VerifyOptions, verify};
+use crate::{Build, DType, Fact, Graph, GraphError, Model, Tensor, ValueId};
 
 type Body = fn(&mut Graph, ValueId) -> Result<ValueId, GraphError>;
 
@@ -12,13 +13,9 @@ fn rewritten(opset: u32, pattern: &str, replacement: &str, body: Body) -> (Strin
     body(&mut graph, x).and_then(|y| graph.add_output("y", y)).unwrap();
     let text =
         format!("version = 1\n[[rule]]\nname = 'own'\npattern = '{pattern}'\nreplacement = '{replacement}'");
-    let (original, file) = (Model::new(graph), text.parse::<RecipeFile>().unwrap());
-    let mut model = original.clone();
-    let outcome = file.pipeline().unwrap().apply(&mut model).unwrap();
-    let model = Model::from_bytes(model.to_bytes()).unwrap();
-    assert!(verify(&original, &model, &VerifyOptions::default()).unwrap().is_verified());
-    let graph = model.graph();
-    (graph.nodes().map(|node| graph[node].op().name()).collect::<Vec<_>>().join(" "), outcome)
+    let (result, outcome) =
+        verified(&text.parse::<RecipeFile>().unwrap().pipeline().unwrap(), &Model::new(graph));
+    (operators(&result), outcome)
 }
 
 fn relus(graph: &mut Graph, x: ValueId) -> Result<ValueId, GraphError> {

@@ -1,6 +1,7 @@
 use prost::Message;
 
 use crate::ops::{Binary, Op, Unary};
+use crate::recipes::testing::{operators, reloaded};
 use crate::recipes::{RecipeFile, named};
 use crate::rewrite::{Outcome, RewriteError};
 use crate::schema::{
@@ -26,12 +27,8 @@ fn wrap(model: &mut Model, settings: &[(&str, &str)]) -> Result<Outcome, Rewrite
     let mut file = RecipeFile::built_in("wrap").unwrap();
     settings.iter().for_each(|(key, value)| file.set(key, value).unwrap());
     let outcome = file.pipeline().unwrap().apply(model)?;
-    *model = Model::from_bytes(model.to_bytes()).unwrap();
+    *model = reloaded(model);
     Ok(outcome)
-}
-
-fn operators(model: &Model) -> String {
-    model.graph().nodes().map(|node| model.graph()[node].op().name()).collect::<Vec<_>>().join(" ")
 }
 
 #[test]

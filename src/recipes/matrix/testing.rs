@@ -1,7 +1,8 @@
 //! What the tests of these recipes share.
 
-use crate::rewrite::{Outcome, Pipeline, Recipe};
-use crate::{Cost, Graph, Io, Model, Tensor, VerifyOptions, verify};
+use crate::recipes::testing::verified;
+use crate::rewrite::{Outcome, Recipe};
+use crate::{Cost, Graph, Io, Model, Tensor};
 
 pub(super) fn random(shape: &[usize]) -> Tensor {
     let mut random = fastrand::Rng::with_seed(shape.len() as u64);
@@ -11,11 +12,7 @@ pub(super) fn random(shape: &[usize]) -> Tensor {
 /// The graph as it is written after `recipe`, once it is seen to give the same results for the same arithmetic.
 pub(super) fn rewritten(graph: Graph, recipe: impl Recipe + 'static) -> (Graph, Outcome) {
     let original = Model::new(graph);
-    let mut model = original.clone();
-    let outcome = Pipeline::new().then(recipe).apply(&mut model).unwrap();
-    let model = Model::from_bytes(model.to_bytes()).unwrap();
-    let verification = verify(&original, &model, &VerifyOptions::default()).unwrap();
-    assert!(verification.is_verified(), "{verification}\n{}", model.graph());
+    let (model, outcome) = verified(&recipe.into(), &original);
     let cost = |model: &Model| Cost::of(model.graph(), Io::Counted).multiply_adds;
     assert_eq!(cost(&model), cost(&original));
     (model.graph().clone(), outcome)

@@ -34,6 +34,7 @@ mod properties;
 mod query;
 mod remove_broadcasts;
 mod remove_dead;
+mod remove_negations;
 mod remove_noops;
 mod target;
 mod zero_sign;
@@ -77,7 +78,8 @@ macro_rules! entries {
 pub(super) const RECIPES: &[Entry] = entries! {
     "remove-dead" => remove_dead::RemoveDead: "Remove nodes and weights that nothing reads",
     "remove-noops" => remove_noops::RemoveNoops: "Remove nodes whose result is their input",
-    "remove-broadcasts" => remove_broadcasts::RemoveBroadcasts: "Skip an Expand or ConstantOfShape whose reader broadcasts",
+    "remove-broadcasts" => remove_broadcasts::RemoveBroadcasts: "Skip an Expand, ConstantOfShape or Unsqueeze whose reader broadcasts",
+    "remove-negations" => remove_negations::RemoveNegations: "Skip a Not before a Where, by swapping its choices",
     "inline-if" => inline_if::InlineIf: "Replace an If whose condition is constant with its branch",
     "fold-shapes" => FoldShapes: "Replace arithmetic on shapes with constants, also with an open batch",
     "measure-inputs" => MeasureInputs::TO_SIMPLIFY: "Read an open size off the input that has it",

@@ -1,11 +1,12 @@
 //! `op(x, Expand(y)) = op(x, y)`, and `op(x, ConstantOfShape) = op(x, its one value)`, if `op` broadcasts by itself
 //!
+//! - A reshape that only puts axes of size one in front is an Expand too.
 //! - `op` is arithmetic, a comparison, a logical operator or Where.
 //! - The result is certain to have the same shape as before.
 //!
 //! The Expand stays for any other reader.
 
-use super::query::{are_same, output};
+use super::query::{are_same, is_one, output};
 use crate::graph::{Build, Graph, NodeId, PatchBuilder, ValueId};
 use crate::ops::{Binary, Op};
 use crate::rewrite::{Recipe, Skip};
@@ -50,6 +51,9 @@ impl<'g> Seed<'g> {
         match graph.producer(value)? {
             (node, Op::Expand) => graph[node].input(0).map(Self::Tensor),
             (_, Op::ConstantOfShape { value }) => Some(Self::Number(value)),
+            (node, Op::Unsqueeze | Op::Reshape { .. }) => {
+                graph[node].input(0).filter(|&seed| only_adds_axes(graph, seed, value)).map(Self::Tensor)
+            }
             _ => None,
         }
     }
@@ -60,6 +64,13 @@ impl<'g> Seed<'g> {
             Self::Number(_) => Some(&[]),
         }
     }
+}
+
+/// Whether `wide` has the shape of `seed`, after axes of size one.
+fn only_adds_axes(graph: &Graph, seed: ValueId, wide: ValueId) -> bool {
+    let Some((seed, wide)) = graph[seed].fact().shape().zip(graph[wide].fact().shape()) else { return false };
+    let (front, rest) = wide.split_at(wide.len().saturating_sub(seed.len()));
+    front.iter().all(is_one) && are_same(seed, rest)
 }
 
 /// Whether `node` has the same shape with an operand of shape `narrow` on `port`; `None` if some shape is unknown.
@@ -95,6 +106,20 @@ mod tests {
         let twos = net.op(Op::ConstantOfShape { value: Tensor::vector([2f32]) }, &[shape]);
         let y = net.op(Binary::Sub, &[twos, net.x]);
         rewrites(NAME, &net.giving(&[y]), "Sub");
+    }
+
+    #[test]
+    fn only_leading_axes_come_by_themselves() {
+        let beside_sums = |axis| {
+            let mut net = Net::new(17, &[3, 3]);
+            let sum = Reduce { keep_dims: false, ..Reduce::new(Reduction::Sum) };
+            let sums = net.with_ints(sum, net.x, &[&[1]]);
+            let wide = net.with_ints(Op::Unsqueeze, sums, &[&[axis]]);
+            let y = net.op(Binary::Add, &[net.x, wide]);
+            net.giving(&[y])
+        };
+        rewrites(NAME, &beside_sums(0), "ReduceSum Add");
+        ignores(NAME, &beside_sums(1));
     }
 
     #[test]

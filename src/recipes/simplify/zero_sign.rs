@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use crate::graph::{Graph, NodeId, ValueId};
-use crate::ops::{Binary, Op, Unary};
+use crate::ops::{Binary, Op, Reduce, Reduction, Unary};
 
 /// A sign that reaches more nodes than this is taken to matter.
-const MOST_NODES: usize = 256;
+const MOST_NODES: usize = 512;
 
 /// Whether a result may differ if a zero in `value` has the other sign.
 pub(super) fn may_show(graph: &Graph, value: ValueId) -> bool {
@@ -37,12 +37,15 @@ fn tells_apart(graph: &Graph, node: NodeId, value: ValueId) -> bool {
     }
 }
 
-/// The sign of a sum of products that is zero depends on the order of summing, so nothing can rely on it.
+/// The sign of a long sum that is zero depends on how it is summed, so nothing can rely on it.
 fn forgets_sign(graph: &Graph, node: NodeId) -> bool {
     match graph[node].op {
         Op::Binary(Binary::Add | Binary::Sub) => second_operand_is(graph, node, |addend| addend != 0.0),
         Op::Unary(Unary::Abs | Unary::Cos | Unary::Exp | Unary::Sigmoid) | Op::Softmax { .. } => true,
         Op::Conv(_) | Op::ConvTranspose(_) | Op::Gemm(_) | Op::MatMul => true,
+        Op::Reduce(Reduce { kind: Reduction::Mean | Reduction::Sum, .. }) | Op::LayerNormalization { .. } => {
+            true
+        }
         _ => false,
     }
 }

@@ -97,6 +97,13 @@ pub struct Match {
 
 impl Pattern {
     /// `_`
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Relu", [Pattern::any()]);
+    /// assert_eq!(built, "Relu(_)".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn any() -> Self {
         Self(Term::Any)
     }
@@ -107,6 +114,13 @@ impl Pattern {
     }
 
     /// `const`
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Add", [Pattern::capture("x"), Pattern::constant()]);
+    /// assert_eq!(built, "Add(x, const)".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn constant() -> Self {
         Self(Term::Constant(None))
     }
@@ -129,12 +143,26 @@ impl Pattern {
     }
 
     /// `name:self`
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Relu", [Pattern::any()]).named("y");
+    /// assert_eq!(built, "y:Relu(_)".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn named(self, name: &str) -> Self {
         Self(Term::Named(name.into(), Box::new(self.0)))
     }
 
     /// `self | other`
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Sin", [Pattern::any()]).or(Pattern::op("Cos", [Pattern::any()]));
+    /// assert_eq!(built, "Sin(_) | Cos(_)".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn or(self, other: Self) -> Self {
         match self.0 {
@@ -144,18 +172,39 @@ impl Pattern {
     }
 
     /// `self?`: as an operand, it may be left out.
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Squeeze", [Pattern::any(), Pattern::capture("axes").or_omitted()]);
+    /// assert_eq!(built, "Squeeze(_, axes?)".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn or_omitted(self) -> Self {
         Self(Term::Omittable(Box::new(self.0)))
     }
 
     /// `Name?(operands)`. This and the methods below change the outermost operator, or that of each alternative.
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Relu", [Pattern::op("Abs", [Pattern::any()])]).optional();
+    /// assert_eq!(built, "Relu?(Abs(_))".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn optional(self) -> Self {
         self.changed(&|call| call.is_optional = true)
     }
 
     /// `Name(operands, ...)`
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Concat", [Pattern::capture("first")]).and_more();
+    /// assert_eq!(built, "Concat(first, ...)".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn and_more(self) -> Self {
         self.changed(&|call| call.is_open = true)
@@ -168,6 +217,13 @@ impl Pattern {
     }
 
     /// `Name[attribute>value]` and its like: comparing the attribute with `value` gives one of `accepted`.
+    ///
+    /// ```
+    /// # use aidge_rs::rewrite::Pattern;
+    /// let built = Pattern::op("Conv", []).and_more().comparing("group", &[std::cmp::Ordering::Greater], 1);
+    /// assert_eq!(built, "Conv[group>1]".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[must_use]
     pub fn comparing(self, attribute: &str, accepted: &[Ordering], value: impl Into<Literal>) -> Self {
         let condition =
