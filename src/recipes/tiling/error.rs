@@ -1,7 +1,6 @@
 //! Why a model cannot be tiled as asked.
 
-use std::fmt;
-
+use super::Obstacle;
 use crate::graph::{Graph, GraphError};
 use crate::tensor::{DType, show_shape};
 
@@ -35,33 +34,6 @@ pub enum TileError {
     OverBudget { budget: usize, least: usize, obstacles: Vec<Obstacle> },
     #[error(transparent)]
     Graph(#[from] GraphError),
-}
-
-/// A tensor that is live at the peak of the smallest plan. See [`TileError::OverBudget`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Obstacle {
-    /// Its name in the model.
-    pub tensor: String,
-    /// How much of it is live then.
-    pub bytes: usize,
-    /// Whether it is an input of the model, or an output or the bands of one.
-    pub is_io: bool,
-    /// Whether these are bands of the tensor, rather than all of it.
-    pub is_in_bands: bool,
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let note = match (self.is_io, self.is_in_bands) {
-            (true, false) => ", an input or output; --exclude-io leaves those out",
-            (true, true) => {
-                " in bands, which a Concat must copy; `run --memory` and `export` need no such copy"
-            }
-            (false, _) => "",
-        };
-        write!(f, "{} bytes of `{}`{note}", self.bytes, self.tensor)
-    }
 }
 
 impl TileError {

@@ -1,33 +1,20 @@
 //! Tiles as little as it takes to bring peak memory within a budget.
 
-use std::collections::BTreeMap;
-use std::str::FromStr;
-
-use super::outline::Outline;
+use super::ladder::{Ladder, MOST_BANDS};
+use super::obstacle::obstacles;
 use super::plan::{Plan, Written};
-use super::search::{Choices, Goal, search};
-use super::{Halo, Obstacle, TileError};
-use crate::bands::{Banding, Layers};
-use crate::graph::{Graph, Origin, ValueId};
+use super::search::{Goal, search};
+use super::{Budget, Halo, TileError};
+use crate::bands::Layers;
+use crate::graph::{Graph, ValueId};
 use crate::memory::{Groups, Io, Measure, Timeline, reorder};
 use crate::recipes::{Entry, Kind, Parameter};
 use crate::rewrite::{Recipe, RewriteError, Rewriter};
 
 const NAME: &str = "fit";
 
-/// Thinner or more bands than these save next to nothing, and each costs nodes.
-const MOST_BANDS: usize = 1024;
-const FEWEST_BAND_BYTES: usize = 256;
-
-/// With carried halos, a runtime that keeps its own order holds about two bands of every layer, so taller
-/// ones than this cost it memory whatever the budget allows. They are not cut below a few rows for that.
-const MOST_BAND_BYTES: usize = 4 << 20;
-const FEWEST_ROWS_UNFORCED: usize = 16;
-
 /// The search's figure for a band that takes several nodes is an estimate, so the result is measured.
 const MOST_ATTEMPTS: usize = 6;
-
-const MOST_OBSTACLES: usize = 5;
 
 pub(super) const ENTRY: Entry =
     Entry::new(NAME, "Tile as little as it takes to meet a memory budget", |set| {
@@ -74,39 +61,6 @@ pub struct Fit {
     pub(crate) is_for_arena: bool,
 }
 
-/// How much memory [`Fit`] may use.
-///
-/// ```
-/// use aidge_rs::recipes::Budget;
-/// assert_eq!(["256KiB", "min"].map(|text| text.parse()), [Ok(Budget::Bytes(262_144)), Ok(Budget::Least)]);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Budget {
-    /// At most this many bytes.
-    Bytes(usize),
-    /// As little as the search can reach.
-    Least,
-}
-
-impl FromStr for Budget {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.trim().eq_ignore_ascii_case("min") {
-            return Ok(Self::Least);
-        }
-        let size = text
-            .trim()
-            .replace('_', "")
-            .parse::<bytesize::ByteSize>()
-            .ok()
-            .and_then(|size| size.as_u64().try_into().ok());
-        size.map(Self::Bytes)
-            .ok_or_else(|| format!("`{text}` is no size; write 262144, 256KiB, 1.5GB or min"))
-    }
-}
-
 /// A plan, carried out on a copy of the graph.
 struct Trial {
     written: Written,
@@ -147,7 +101,7 @@ impl Fit {
         let trial = within_budget.unwrap_or_else(|| self.least(&layers, untiled))?;
         match self.budget {
             Budget::Bytes(budget) if trial.peak > budget => {
-                let obstacles = self.obstacles(groups.graph, &trial.graph);
+                let obstacles = obstacles(groups.graph, &trial.graph, self.measure());
                 Err(TileError::OverBudget { budget, least: trial.peak, obstacles })
             }
             _ => Ok(trial.written.apply(rewriter)?),
@@ -198,7 +152,7 @@ impl Fit {
         let mut best = (&layers[0], Plan { stages: Vec::new(), peak: untiled });
         for layers in layers {
             let (finest, ceiling) =
-                (AnyBands { fewest: MOST_BANDS, halo: self.halo }, best.1.peak.checked_sub(1));
+                (Ladder { fewest: MOST_BANDS, halo: self.halo }, best.1.peak.checked_sub(1));
             if let Some(plan) = ceiling.and_then(|ceiling| search(layers, &finest, Goal::Peak, ceiling)) {
                 best = (layers, plan);
             }
@@ -212,30 +166,6 @@ impl Fit {
         let (written, mut graph) = (plan.write(layers, NAME)?, layers.graph().clone());
         graph.apply(written.patch.clone())?;
         Ok(Trial { written, peak: self.peak(&graph), graph })
-    }
-
-    /// The tensors of `original` that take the most at the peak of `fitted`.
-    fn obstacles(&self, original: &Graph, fitted: &Graph) -> Vec<Obstacle> {
-        let timeline = Timeline::of(&fitted.at_batch_one(), self.measure());
-        let mut live = BTreeMap::new();
-        for buffer in timeline.live_at(timeline.peak_step()) {
-            let name = fitted[buffer.values[buffer.values.len() - 1]].name();
-            let banded = name
-                .rsplit_once("/band")
-                .map(|(tensor, _)| tensor)
-                .filter(|_| original.find_value(name).is_none());
-            *live.entry((banded.unwrap_or(name), banded.is_some())).or_insert(0) += buffer.bytes;
-        }
-        let obstacle = |((tensor, is_in_bands), bytes): ((&str, bool), usize)| {
-            let value = original.find_value(tensor).map(|value| &original[value]);
-            let is_io =
-                value.is_some_and(|value| value.is_output() || !is_in_bands && value.origin == Origin::Input);
-            Obstacle { tensor: tensor.into(), bytes, is_io, is_in_bands }
-        };
-        let mut obstacles: Vec<_> = live.into_iter().map(obstacle).collect();
-        obstacles.sort_by_key(|obstacle| std::cmp::Reverse(obstacle.bytes));
-        obstacles.truncate(MOST_OBSTACLES);
-        obstacles
     }
 }
 
@@ -258,35 +188,5 @@ impl Recipe for Fit {
 fn leanest(layers: &Layers, ceiling: usize) -> Option<Plan> {
     [2, 8, MOST_BANDS]
         .into_iter()
-        .find_map(|fewest| search(layers, &AnyBands { fewest, halo: layers.halo }, Goal::Nodes, ceiling))
-}
-
-/// Any group may stay whole, and a region may have any of a ladder of band counts, four to each doubling.
-struct AnyBands {
-    fewest: usize,
-    halo: Halo,
-}
-
-impl Choices for AnyBands {
-    fn keeps(&self, _: usize) -> bool {
-        true
-    }
-
-    fn bandings(&self, region: &Outline) -> Vec<Banding> {
-        let most = region.rows.min(MOST_BANDS).min((region.largest / FEWEST_BAND_BYTES).max(8));
-        let fewest = match self.halo {
-            Halo::Carry => {
-                region.largest.div_ceil(MOST_BAND_BYTES).min(region.first_rows / FEWEST_ROWS_UNFORCED)
-            }
-            Halo::Recompute => 0,
-        };
-        let fewest = fewest.max(self.fewest);
-        let ladder =
-            std::iter::successors(Some(fewest), |bands| Some(bands + (1usize << bands.ilog2()).div_ceil(4)));
-        ladder
-            .take_while(|&bands| bands < most)
-            .chain([most])
-            .map(|bands| Banding { bands, slack: 1, is_even: true, joins: false })
-            .collect()
-    }
+        .find_map(|fewest| search(layers, &Ladder { fewest, halo: layers.halo }, Goal::Nodes, ceiling))
 }

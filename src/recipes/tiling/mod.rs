@@ -1,18 +1,23 @@
 //! The policy of tiling: which layers to compute in bands, and in how many.
 
 mod arena;
+mod budget;
 mod conv;
 mod error;
 mod fit;
+mod ladder;
+mod obstacle;
 mod outline;
 mod plan;
 mod search;
 mod tile;
 
 pub(crate) use arena::fit_arena;
+pub use budget::Budget;
 pub use conv::tile_conv;
-pub use error::{Obstacle, TileError};
-pub use fit::{Budget, Fit};
+pub use error::TileError;
+pub use fit::Fit;
+pub use obstacle::Obstacle;
 pub use tile::{Depth, Tile};
 
 use super::Entry;
