@@ -11,7 +11,8 @@ use object::{
 use super::constants::ALIGNMENT;
 use super::weights::WeightBlock;
 
-/// A little-endian machine for [`Weights::Elf`]. It parses from the name of an architecture, or from a triple.
+/// A little-endian machine for [`Weights::Elf`](super::Weights::Elf).
+/// It parses from the name of an architecture, or from a triple.
 ///
 /// ```
 /// use aidge_rs::export::Target;
