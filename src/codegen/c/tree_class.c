@@ -16,7 +16,8 @@ static int tree_class(const struct tree_class *layer, const struct region *memor
         double deciding = NO_VOTE;
         for (uint32_t next = 0; next < layer->classes; next++) {
             const double margin = real_at(margins, row * layer->classes + next, layer->is_double);
-            const bool wins = is_vote(margin) & ((layer->classes <= 2) | !is_vote(deciding) | (margin > deciding));
+            const bool is_better = (layer->classes <= 2) | !is_vote(deciding) | (margin > deciding);
+            const bool wins = is_vote(margin) & is_better;
             best = wins ? (int32_t)next : best;
             deciding = wins ? margin : deciding;
         }
