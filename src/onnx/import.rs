@@ -101,6 +101,11 @@ fn import_node<B: Build>(
     if lacks_roi(&op, opset) && inputs.len() > 1 {
         inputs.insert(1, None);
     }
+    if let Some(&(port, name, _)) = op.held_inputs(opset).first()
+        && inputs.iter().skip(port).any(Option::is_some)
+    {
+        return Err(malformed(format!("in opset {opset}, `{name}` is an attribute, not an input")).into());
+    }
     for (port, tensor) in held {
         inputs.resize(inputs.len().max(port + 1), None);
         inputs[port] = Some(target.constant(tensor));

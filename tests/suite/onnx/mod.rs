@@ -104,6 +104,7 @@ fn damaged_files_are_refused_and_the_old_output_stays() {
         (newer.write_to_bytes().unwrap(), "opset 999"),
         (edited(|graph| graph.node[0].input[0] = "y".into()), "cycle through tensor `y`"),
         (edited(|graph| graph.node[0].input[1] = "v".into()), "`v`, which nothing defines"),
+        (edited(|graph| graph.node[0].op_type = "Clip".into()), "`min` is an attribute, not an input"),
         (edited(|graph| graph.initializer[0].dims[2] = 3), "tensor `w` is damaged"),
         (edited(|graph| set_input_shape(graph, &[1, 1, 1 << 41])), "limit"),
         (edited(|graph| set_input_shape(graph, &[1; 33])), "limit"),
