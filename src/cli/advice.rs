@@ -2,6 +2,7 @@
 
 use super::{Console, Failure};
 use crate::graph::{Graph, ValueId};
+use crate::onnx::Model;
 use crate::report::counted;
 use crate::tensor::{DType, Dim, show_shape};
 
@@ -14,6 +15,13 @@ pub(super) fn hint_at_defaults(graph: &Graph, console: &Console) {
              them; --freeze-defaults makes them constants",
             counted(count, "initializer")
         ));
+    }
+}
+
+/// Tells of `inline` if a rewrite has passed over local functions.
+pub(super) fn hint_at_functions(original: &Model, rewritten: &Model, console: &Console) {
+    if !original.functions().is_empty() && !rewritten.functions().is_empty() {
+        console.hint("rewrites do not look inside local functions; `aidge-rs apply inline MODEL` opens them");
     }
 }
 

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{Console, Failure, No, Result, advice, load};
 use crate::export::{self, CProgram, ExportError, Port, Target, Weights};
 use crate::graph::Graph;
+use crate::ops::Op;
 use crate::recipes::Budget;
 use crate::report::{Table, counted, exact_bytes, rounded_bytes};
 use crate::tensor::DType;
@@ -96,7 +97,8 @@ impl Export {
             return Err(format!("cannot write {}: it is a file; name a folder", self.output.display()).into());
         }
         let progress = console.spinner("Exporting");
-        let program = export::export(&model, &options).map_err(|error| failure(error, model.graph()))?;
+        let program =
+            export::export(&model, &options).map_err(|error| failure(error, model.graph(), &options))?;
         let files = program.write(&self.output)?;
         drop(progress);
 
@@ -139,11 +141,13 @@ fn advise(console: &Console, options: &export::Options, program: &CProgram) {
     }
 }
 
-fn failure(error: ExportError, graph: &Graph) -> Failure {
+fn failure(error: ExportError, graph: &Graph, options: &export::Options) -> Failure {
     match error {
         ExportError::OverBudget { buffers: 1.., .. } => {
-            No(format!("{error}\n--exclude-io leaves those out, and --io int8 shrinks a quantised model's"))
-                .into()
+            let is_quantized = graph.nodes().any(|node| matches!(graph[node].op(), Op::QuantizeLinear(_)));
+            let shrinking =
+                if is_quantized && !options.int8_io { ", and --io int8 shrinks them" } else { "" };
+            No(format!("{error}\n--exclude-io leaves the inputs and outputs out{shrinking}")).into()
         }
         ExportError::OverBudget { .. } => No(error.to_string()).into(),
         ExportError::OpenShape { .. } => advice::with_shape_advice(error.into(), graph),

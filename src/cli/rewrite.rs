@@ -41,7 +41,7 @@ pub(super) struct Job {
     /// Goes into the default name of the output: `model.tiled.onnx`.
     suffix: String,
     pub io: Io,
-    /// Further lines for the summary.
+    /// Further lines for the summary, if anything changes.
     pub notes: Vec<String>,
 }
 
@@ -60,7 +60,9 @@ impl Options {
         let options = self.check.read(original.graph(), console)?;
 
         let mut model = original.clone();
-        let outcome = apply(&job.pipeline, &mut model, console)?;
+        let outcome = apply(&job.pipeline, &mut model, console);
+        advice::hint_at_functions(&original, &model, console);
+        let outcome = outcome?;
         let is_untouched =
             outcome.changes.is_empty() && model.graph().revision() == original.graph().revision();
         let verification = match self.no_verify || is_untouched {
@@ -73,8 +75,9 @@ impl Options {
         drop(saving);
 
         advice::hint_at_open_sizes(model.graph(), console);
+        let notes = if outcome.changes.is_empty() { Vec::new() } else { job.notes };
         let summary =
-            RewriteSummary::new([before, after], model.graph(), &outcome, job.notes, verification, &output);
+            RewriteSummary::new([before, after], model.graph(), &outcome, notes, verification, &output);
         console.result(&summary, &summary)
     }
 }

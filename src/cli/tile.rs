@@ -52,6 +52,9 @@ impl Tile {
         let Self { slices, axis, depth, halo: HaloOption { halo }, nodes, rewrite } = self;
         let tile = recipes::Tile { slices, axis, depth, halo, nodes };
         let is_deep = !tile.is_layer_by_layer();
+        if !is_deep && slices > 1 && matches!(depth, Depth::Layers(2..)) {
+            console.warn("--node and axes 0 and 1 imply --depth 1, so slices are joined after each Conv");
+        }
         let pipeline = if is_deep { recipes::before_tiling() } else { Pipeline::new() };
         let mut job = Job::new(pipeline.then(tile), "tiled");
         if is_deep && depth == Depth::Auto {

@@ -3,7 +3,7 @@
 use aidge_rs::{Dim, Model};
 use serde_json::json;
 
-use crate::cli::{Folder, network};
+use crate::cli::{Folder, bottleneck, network};
 
 fn rules(rules: &[(&str, &str, &str)]) -> String {
     let rule = |(name, pattern, new): &(&str, &str, &str)| {
@@ -75,6 +75,23 @@ fn a_wrapped_model_is_verified_and_measured_through_its_functions() {
     let summary = folder.json("apply wrap net.onnx --set pattern=Relu(Conv)");
     assert_eq!(summary["verification"]["method"], "whole");
     assert_eq!((&summary["after"]["nodes"], &summary["after"]["macs"]), (&json!(3), &json!(2304)));
+}
+
+#[test]
+fn a_budget_covers_the_tensors_inside_functions() {
+    let folder = Folder::new();
+    folder.save("wide.onnx", bottleneck(16.into()));
+    folder.call("apply wrap wide.onnx --set 'pattern=Conv(Conv, ...)' -o wrapped.onnx", 0);
+    let said = folder.call("fit wrapped.onnx --memory 12KB", 1).stderr;
+    assert!(said.contains("17408 bytes") && said.contains("apply inline"), "{said}");
+    assert!(!folder.call("apply inline wrapped.onnx -o opened.onnx", 0).stderr.contains("apply inline"));
+    folder.call("fit opened.onnx --memory 12KB", 0);
+}
+
+#[test]
+fn a_depth_that_cannot_apply_gets_a_warning() {
+    let said = Folder::new().call("tile net.onnx --slices 2 --axis 1 --depth 3", 0).stderr;
+    assert!(said.contains("imply --depth 1"), "{said}");
 }
 
 #[test]

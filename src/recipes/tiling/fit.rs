@@ -1,5 +1,7 @@
 //! Tiles as little as it takes to bring peak memory within a budget.
 
+use std::collections::BTreeSet;
+
 use super::ladder::{Ladder, MOST_BANDS};
 use super::obstacle::obstacles;
 use super::plan::{Plan, Written};
@@ -8,6 +10,7 @@ use super::{Budget, Halo, TileError};
 use crate::bands::Layers;
 use crate::graph::{Graph, ValueId};
 use crate::memory::{Groups, Io, Measure, Timeline, reorder};
+use crate::onnx::Model;
 use crate::recipes::{Entry, Kind, Parameter};
 use crate::rewrite::{Recipe, RewriteError, Rewriter};
 
@@ -108,6 +111,18 @@ impl Fit {
         }
     }
 
+    /// The search takes a call of a local function for one node, but the tensors inside it need memory too.
+    fn check_functions(&self, model: &Model) -> Result<(), RewriteError> {
+        let (Budget::Bytes(budget), [_, ..]) = (self.budget, model.functions()) else { return Ok(()) };
+        let inlined = model.inlined().map_err(|error| RewriteError::new(NAME, error))?;
+        let least = self.peak(inlined.graph());
+        if least <= budget {
+            return Ok(());
+        }
+        let obstacles = obstacles(inlined.graph(), inlined.graph(), self.measure());
+        Err(RewriteError::new(NAME, TileError::OverBudget { budget, least, obstacles }))
+    }
+
     fn measure(&self) -> Measure {
         if self.is_for_arena { Measure::Arena } else { self.io.into() }
     }
@@ -126,9 +141,10 @@ impl Fit {
                 .collect(),
         };
         match self.axis {
-            Some(axis) if !axes.contains(&axis) => {
-                Err(TileError::NoSuchAxis { axis, why: format!("choose from {axes:?}") })
-            }
+            Some(axis) if !axes.contains(&axis) => Err(TileError::NoSuchAxis {
+                axis,
+                why: format!("choose from {:?}", BTreeSet::from_iter(axes)),
+            }),
             chosen => Ok(chosen.map_or(axes, |axis| vec![axis])),
         }
     }
@@ -175,7 +191,8 @@ impl Recipe for Fit {
     }
 
     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
-        self.run(rewriter).map_err(|error| RewriteError::new(NAME, error))
+        self.run(rewriter).map_err(|error| RewriteError::new(NAME, error))?;
+        self.check_functions(rewriter.model())
     }
 
     fn repeats(&self) -> bool {

@@ -29,7 +29,8 @@ impl fmt::Display for Obstacle {
             (true, true) => {
                 " in bands, which a Concat must copy; `run --memory` and `export` need no such copy"
             }
-            (false, _) => "",
+            (false, true) => " in bands",
+            (false, false) => "",
         };
         write!(f, "{} bytes of `{}`{note}", self.bytes, self.tensor)
     }
