@@ -98,8 +98,12 @@ fn import_node<B: Build>(
         Some(op) => (op.map_err(malformed)?, Vec::new()),
         None => read_op(source, opset, dtype),
     };
-    if lacks_roi(&op, opset) && inputs.len() > 1 {
-        inputs.insert(1, None);
+    match inputs.len() {
+        3.. if lacks_roi(&op, opset) => {
+            return Err(malformed(format!("in opset {opset}, it has no `roi` or `sizes` input")).into());
+        }
+        2 if lacks_roi(&op, opset) => inputs.insert(1, None),
+        _ => {}
     }
     if let Some(&(port, name, _)) = op.held_inputs(opset).first()
         && inputs.iter().skip(port).any(Option::is_some)

@@ -79,6 +79,11 @@ fn set_input_shape(graph: &mut GraphProto, sizes: &[i64]) {
     kind.shape.mut_or_insert_default().dim = sizes.iter().map(dim).collect();
 }
 
+fn resize_with_roi(graph: &mut GraphProto) {
+    graph.node[0].op_type = "Upsample".into();
+    graph.node[0].input.insert(1, String::new());
+}
+
 /// Makes `graph` the subgraph of a new one.
 fn nest(graph: &mut GraphProto) {
     let attribute = vec![AttributeProto { g: Some(std::mem::take(graph)).into(), ..AttributeProto::new() }];
@@ -105,6 +110,7 @@ fn damaged_files_are_refused_and_the_old_output_stays() {
         (edited(|graph| graph.node[0].input[0] = "y".into()), "cycle through tensor `y`"),
         (edited(|graph| graph.node[0].input[1] = "v".into()), "`v`, which nothing defines"),
         (edited(|graph| graph.node[0].op_type = "Clip".into()), "`min` is an attribute, not an input"),
+        (edited(resize_with_roi), "no `roi`"),
         (edited(|graph| graph.initializer[0].dims[2] = 3), "tensor `w` is damaged"),
         (edited(|graph| set_input_shape(graph, &[1, 1, 1 << 41])), "limit"),
         (edited(|graph| set_input_shape(graph, &[1; 33])), "limit"),
