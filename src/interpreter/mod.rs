@@ -125,7 +125,7 @@ impl Interpreter {
     pub(crate) fn reproducible(graph: &Graph, inputs: &[(&str, Tensor)]) -> Result<Self, RunError> {
         Self::compile(
             &with_inputs(graph, &by_name(inputs))?,
-            &Options { is_reproducible: true, ..Options::default() },
+            &Options { is_reproducible: true, is_tight: false, ..Options::default() },
         )
     }
 

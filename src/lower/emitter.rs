@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::Options;
 use super::epilogue::Quantization;
 use super::program::{Operand, Place, Program, Step};
 use super::sharing::share_memory;
@@ -9,7 +10,7 @@ use super::step::{Conversion, Kind};
 use super::view::{View, row_major};
 use super::walk::Walk;
 use crate::graph::NodeId;
-use crate::memory::place_blocks;
+use crate::memory::{close_gaps, place_blocks};
 use crate::tensor::{DType, Tensor};
 
 /// Larger constants are weights, which are told apart by their address alone.
@@ -166,12 +167,16 @@ impl Emitter {
         Some(result.with_quantization(view.quantization))
     }
 
-    pub fn finish(mut self, outputs: Vec<Place>, alignment: usize) -> Program {
+    pub fn finish(mut self, outputs: Vec<Place>, options: &Options) -> Program {
         let mut blocks = share_memory(&mut self.steps, &self.block_bytes);
         let operands = self.steps.iter().flat_map(Step::operands);
         let in_arena = operands.filter(|operand| matches!(operand.place, Place::Arena(_)));
-        let alignment = in_arena.map(|operand| operand.dtype.bytes_for(1)).fold(alignment, usize::max);
-        let arena_bytes = place_blocks(&mut blocks, alignment);
+        let alignment =
+            in_arena.map(|operand| operand.dtype.bytes_for(1)).fold(options.alignment, usize::max);
+        let mut arena_bytes = place_blocks(&mut blocks, alignment);
+        if options.is_tight {
+            arena_bytes = close_gaps(&mut blocks, alignment, arena_bytes);
+        }
         let constants = self.used_constants();
         Program { steps: self.steps, constants, blocks, arena_bytes, outputs }
     }

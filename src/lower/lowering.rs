@@ -82,7 +82,7 @@ impl<'g> Lowering<'g> {
             }
         }
         let outputs = (0..graph.outputs().len()).map(|index| self.output(index)).collect::<Result<_, _>>()?;
-        Ok(self.emitter.finish(outputs, self.options.alignment))
+        Ok(self.emitter.finish(outputs, self.options))
     }
 
     fn operator(&mut self, call: &Call<'g>) -> Option<()> {

@@ -29,8 +29,7 @@ pub(crate) struct Block {
 pub(crate) fn place_blocks(blocks: &mut [Block], alignment: usize) -> usize {
     let (spans, epochs) = epochs(blocks);
     let sizes: Vec<_> = blocks.iter().map(|block| block.bytes.next_multiple_of(alignment)).collect();
-    let lives = spans.iter().zip(&sizes).map(|(span, &size)| (span.clone(), size));
-    let peak = usage(lives, epochs).into_iter().max().unwrap_or(0);
+    let peak = peak(blocks, alignment);
     let target = peak.saturating_add(peak / GOOD_ENOUGH);
 
     let mut priorities: Vec<_> = sizes.iter().map(|&size| size as f64).collect();
@@ -57,6 +56,13 @@ pub(crate) fn place_blocks(blocks: &mut [Block], alignment: usize) -> usize {
         }
     }
     best
+}
+
+/// The most bytes in use at one step, with each block padded to `alignment`.
+pub(super) fn peak(blocks: &[Block], alignment: usize) -> usize {
+    let lives =
+        blocks.iter().map(|block| (block.first..block.last + 1, block.bytes.next_multiple_of(alignment)));
+    usage(lives, blocks.iter().map(|block| block.last + 1).max().unwrap_or(0)).into_iter().max().unwrap_or(0)
 }
 
 /// Lifetimes on a coarser clock, which only ticks when a block starts after another has ended.
@@ -169,10 +175,17 @@ impl Addresses {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::close_gaps;
 
-    /// The size of the arena and the peak, once no two blocks are seen to overlap.
+    /// The size of the arena, and the peak.
     fn place_and_check(mut blocks: Vec<Block>, alignment: usize) -> (usize, usize) {
         let size = place_blocks(&mut blocks, alignment);
+        let size = close_gaps(&mut blocks, alignment, size);
+        (size, checked_peak(blocks, alignment, size))
+    }
+
+    /// The peak, once no two blocks are seen to overlap.
+    fn checked_peak(mut blocks: Vec<Block>, alignment: usize, size: usize) -> usize {
         blocks.sort_by_key(|block| block.first);
         let (mut live, mut peak) = (Vec::<Block>::new(), 0);
         for block in blocks {
@@ -188,7 +201,7 @@ mod tests {
             live.push(block);
             peak = peak.max(live.iter().map(|block| block.bytes).sum());
         }
-        (size, peak)
+        peak
     }
 
     fn block(bytes: usize, first: usize, steps: usize) -> Block {
@@ -218,15 +231,27 @@ mod tests {
         }
     }
 
-    #[test]
-    fn bands_with_carried_halos_stay_within_five_percent_of_the_peak() {
-        let rows = [896, 2688, 1344, 448, 1792, 640];
+    /// Layers with rows of these sizes, one row at a time, each with a halo of two.
+    fn bands(rows: &[usize], count: usize) -> Vec<Block> {
         let mut blocks = Vec::new();
-        for (step, row) in (0..).step_by(3).zip(rows.iter().cycle().take(300 * rows.len())) {
+        for (step, row) in (0..).step_by(3).zip(rows.iter().cycle().take(count * rows.len())) {
             let (new, joined) = (block(*row, step, 1), block(3 * row, step + 1, 2));
             blocks.extend([new, joined, block(2 * row, step + 2, 3 * rows.len() - 1)]);
         }
-        let (size, peak) = place_and_check(blocks, 64);
+        blocks
+    }
+
+    #[test]
+    fn bands_with_carried_halos_stay_within_five_percent_of_the_peak() {
+        let (size, peak) = place_and_check(bands(&[896, 2688, 1344, 448, 1792, 640], 300), 64);
+        assert!(size * 100 <= peak * 105, "{size} for a peak of {peak}");
+    }
+
+    #[test]
+    fn the_sweep_closes_gaps_without_overlaps() {
+        let mut blocks = bands(&[896, 2688, 1344], 10);
+        let (size, peak) = (close_gaps(&mut blocks, 64, usize::MAX), peak(&blocks, 64));
+        assert_eq!(checked_peak(blocks, 64, size), peak);
         assert!(size * 100 <= peak * 105, "{size} for a peak of {peak}");
     }
 }

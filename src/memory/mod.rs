@@ -6,6 +6,7 @@ mod groups;
 mod liveness;
 mod measure;
 mod order;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -16,3 +17,4 @@ pub(crate) use liveness::{Buffer, Timeline, is_in_place, storage, stored_bits, u
 pub use measure::Io;
 pub(crate) use measure::Measure;
 pub(crate) use order::reorder;
+pub(crate) use sweep::close_gaps;
