@@ -21,6 +21,7 @@ impl Completions {
     pub fn run(self, console: &Console) -> Result {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Arguments::command(), "aidge-rs", &mut script);
-        console.print(&String::from_utf8(script)?)
+        // For bash, clap_complete spells a hyphenated name in two ways, and then finds no command's options.
+        console.print(&String::from_utf8(script)?.replace("aidge__subcmd__rs", "aidge__rs"))
     }
 }

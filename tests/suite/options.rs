@@ -76,3 +76,12 @@ fn wrong_arguments_are_named() {
     ];
     cases.into_iter().for_each(|(line, words)| folder.refuses(line, words));
 }
+
+#[test]
+fn bash_completion_has_a_case_for_each_command() {
+    let script = Folder::new().call("completions bash", 0).stdout;
+    let names = script.lines().filter_map(|line| line.trim().strip_prefix("cmd=\"")?.strip_suffix('"'));
+    let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
+    assert!(names.len() > 10);
+    names.into_iter().for_each(|name| assert!(script.contains(&format!(" {name})")), "{name}"));
+}
