@@ -48,7 +48,7 @@ def build(export: list[str | Path], inputs: Arrays, flags: list[str], folder: Pa
     totals = output_of("size", "--totals", "model.o", "model_arrays.o", folder=folder).splitlines()[-1]
     code_and_constants, data, *_ = totals.split()
 
-    outputs = [np.empty(port["shape"], port["dtype"]) for port in summary["outputs"]]
+    outputs = [np.empty(port["shape"], port["type"]) for port in summary["outputs"]]
     pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in inputs + outputs]
     run = ctypes.CDLL(str(folder / "model.so")).model_run
     return Build(lambda: run(*pointers), outputs, summary["arena_bytes"], int(code_and_constants) + int(data))

@@ -18,12 +18,12 @@ mod reference;
 mod report;
 pub mod rewrite;
 mod schema;
-mod spelling;
 mod system;
 mod tensor;
 #[cfg(test)]
 mod testing;
 mod verify;
+mod words;
 
 pub use {half, ndarray};
 

@@ -3,8 +3,8 @@
 use super::{Console, Failure};
 use crate::graph::{Graph, ValueId};
 use crate::onnx::Model;
-use crate::report::counted;
 use crate::tensor::{DType, Dim, show_shape};
+use crate::words::counted;
 
 /// Tells of `--freeze-defaults` if there are weights that it would free for rewriting.
 pub(super) fn hint_at_defaults(graph: &Graph, console: &Console) {

@@ -12,8 +12,9 @@ use crate::export::{self, CProgram, ExportError, Port, Target, Weights};
 use crate::graph::Graph;
 use crate::ops::Op;
 use crate::recipes::Budget;
-use crate::report::{Table, counted, exact_bytes, rounded_bytes};
+use crate::report::{Table, exact_bytes, rounded_bytes};
 use crate::tensor::DType;
+use crate::words::counted;
 
 /// Weights that take gcc several seconds in one file.
 const SLOW_UNIT_BYTES: usize = 8 << 20;

@@ -5,7 +5,7 @@ use clap::Args;
 use super::rewrite::{self, Job};
 use super::{Console, Result};
 use crate::recipes;
-use crate::spelling::suggestion;
+use crate::words::suggestion;
 
 /// Fold constants, fuse operators, and remove what does nothing
 #[derive(Args)]

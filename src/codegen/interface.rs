@@ -21,7 +21,7 @@ pub struct Port {
     /// The tensor's name in the model.
     pub name: String,
     /// The type of its elements.
-    #[serde(serialize_with = "as_text")]
+    #[serde(rename = "type", serialize_with = "as_text")]
     pub dtype: DType,
     /// Its sizes, in the order in which the C stores them.
     pub shape: Vec<usize>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::spelling::suggestion;
+use crate::words::suggestion;
 
 /// One thing that a user can set.
 #[derive(Clone, Copy, Debug)]

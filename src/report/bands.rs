@@ -1,9 +1,9 @@
 //! The regions and bands of a tiled model, recovered from the names `<original tensor>/band<K>`.
 
-use super::counted;
 use super::groups::groups_in_order;
 use crate::graph::{Graph, NodeId};
 use crate::ops::Op;
+use crate::words::counted;
 
 /// Layers that take turns, band by band.
 pub(super) struct Region<'a> {

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::text::{Table, exact_bytes, grouped};
+use super::text::{Table, exact_bytes};
 use crate::memory::{Cost, Io};
 use crate::onnx::Model;
+use crate::words::grouped;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Figures {

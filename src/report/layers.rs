@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::field::receptive_fields;
-use super::{Inspection, Table, grouped};
+use super::{Inspection, Table};
 use crate::graph::NodeId;
+use crate::words::grouped;
 
 /// A node that computes on the inputs' elements.
 #[derive(Serialize)]

@@ -25,4 +25,4 @@ pub(crate) use layers::{Layer, layer_table};
 pub(crate) use overview::Overview;
 pub(crate) use rewrite::{RewriteSummary, Verdict};
 pub(crate) use run::RunSummary;
-pub(crate) use text::{Table, counted, exact_bytes, grouped, printable, rounded_bytes, sentence, some_of};
+pub(crate) use text::{Table, exact_bytes, printable, rounded_bytes, sentence, some_of};

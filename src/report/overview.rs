@@ -8,9 +8,10 @@ use serde_json::{Map, Value};
 use super::groups::groups;
 use super::peak::{Holder, Peak};
 use super::tensor::Described;
-use super::{Figures, Inspection, Table, bands, counted, exact_bytes, some_of};
+use super::{Figures, Inspection, Table, bands, exact_bytes, some_of};
 use crate::graph::{Graph, Origin, ValueId};
 use crate::ops::Op;
+use crate::words::counted;
 
 const SPARK_WIDTH: usize = 72;
 const SPARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];

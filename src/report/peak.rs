@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
+use super::Inspection;
 use super::bands::layer_of;
 use super::groups::groups_in_order;
 use super::tensor::Described;
-use super::{Inspection, counted, grouped};
 use crate::graph::ValueId;
 use crate::memory::Buffer;
+use crate::words::{counted, grouped};
 
 const MOST_HOLDERS: usize = 6;
 

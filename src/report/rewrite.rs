@@ -6,10 +6,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::groups::groups;
-use super::{Figures, bands, grouped, sentence, some_of};
+use super::{Figures, bands, sentence, some_of};
 use crate::graph::Graph;
 use crate::rewrite::{Outcome, Refusal};
 use crate::verify::Verification;
+use crate::words::grouped;
 
 const MOST_REASONS_SHOWN: usize = 8;
 

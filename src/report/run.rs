@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::bands::layer_of;
 use super::groups::groups_in_order;
 use super::tensor::Described;
-use super::{Table, exact_bytes, grouped};
+use super::{Table, exact_bytes};
 use crate::interpreter::StepProfile;
 use crate::memory::Io;
 use crate::tensor::{Fact, Tensor};
+use crate::words::grouped;
 
 const MOST_VALUES_SHOWN: usize = 5;
 

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use bytesize::ByteSize;
 
+use crate::words::grouped;
+
 /// Columns of text, padded to line up.
 pub(crate) struct Table {
     /// `<` or `>` for each column.
@@ -58,21 +60,11 @@ pub(crate) fn printable(text: &str) -> String {
     shown
 }
 
-/// `1,234,567`
-pub(crate) fn grouped(number: impl TryInto<u64>) -> String {
-    indicatif::HumanCount(number.try_into().unwrap_or(u64::MAX)).to_string()
-}
-
 /// `24.7 million`
 pub(super) fn rounded_count(count: u64) -> String {
     let units = [(1e12, "trillion"), (1e9, "billion"), (1e6, "million")];
     let unit = units.into_iter().find(|&(size, _)| count as f64 >= size);
     unit.map_or_else(|| grouped(count), |(size, name)| format!("{:.1} {name}", count as f64 / size))
-}
-
-/// `1 node`, `2 nodes`
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 /// `5.7 MiB`, `160 KiB`

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::recipes::Entry;
-use crate::spelling::suggestion;
+use crate::words::suggestion;
 
 /// The version of the format that we read and document.
 const VERSION: i64 = 1;

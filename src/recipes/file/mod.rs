@@ -14,7 +14,7 @@ use super::{Entry, Kind, PIPELINES, Parameter, Settings, built_in_names};
 use crate::files::read_within;
 use crate::limits::RECIPE_BYTES;
 use crate::rewrite::{Pipeline, Recipe, Rule, RuleError};
-use crate::spelling::suggestion;
+use crate::words::suggestion;
 use format::{Document, Fault, Step, spellings};
 
 /// Steps with their parameters and rules, from a TOML file or built in. `docs/recipes.md` describes the format.

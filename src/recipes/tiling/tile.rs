@@ -12,7 +12,7 @@ use crate::graph::{Graph, NodeId, PatchBuilder};
 use crate::memory::{Groups, Io, reorder};
 use crate::recipes::{Entry, Kind, Parameter};
 use crate::rewrite::{Recipe, RewriteError, Rewriter, Skip};
-use crate::spelling::suggestion;
+use crate::words::suggestion;
 
 const NAME: &str = "tile";
 

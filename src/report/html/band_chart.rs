@@ -5,9 +5,10 @@ use std::fmt::{self, Write};
 
 use super::raster::Raster;
 use super::svg::{COLUMNS, Frame, LEFT, band_class, label, x_at};
+use crate::report::Inspection;
 use crate::report::bands::{Region, computed_band};
 use crate::report::clock::Clock;
-use crate::report::{Inspection, counted};
+use crate::words::counted;
 
 const MOST_ROWS: usize = 120;
 const LINE_HEIGHT: f64 = 15.0;

@@ -13,7 +13,8 @@ use super::bands::{Region, regions};
 use super::figures::change;
 use super::peak::{Holder, Peak};
 use super::text::rounded_count;
-use super::{Inspection, Layer, Overview, counted, exact_bytes, grouped, rounded_bytes};
+use super::{Inspection, Layer, Overview, exact_bytes, rounded_bytes};
+use crate::words::{counted, grouped};
 use svg::escaped;
 use table::{bar, code, table};
 

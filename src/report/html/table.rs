@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::svg::escaped;
-use crate::report::grouped;
+use crate::words::grouped;
 
 /// `kinds` has a letter for each column: `t` for text that takes the free room, `w` for a word or two,
 /// and `n` for a number. The cells are HTML.

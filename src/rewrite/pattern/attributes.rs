@@ -7,8 +7,8 @@ use crate::graph::{Graph, NodeId};
 use crate::onnx::{NEWEST_OPSET, attributes_of, tensor_from_proto};
 use crate::ops::{Op, QuantizedPorts, Sweep, Window, permutation};
 use crate::schema::{AttributeProto, attribute_kind as kind};
-use crate::spelling::suggestion;
 use crate::tensor::DType;
+use crate::words::suggestion;
 
 const UNEQUAL: [Ordering; 2] = [Ordering::Less, Ordering::Greater];
 

@@ -2,7 +2,7 @@
 
 use crate::graph::Node;
 use crate::ops::Op;
-use crate::spelling::suggestion;
+use crate::words::suggestion;
 
 /// Every operator of ONNX and ONNX-ML, and the 8-bit ones of onnxruntime that we know.
 const NAMES: &str = include_str!("operators.txt");

@@ -11,8 +11,8 @@ use crate::onnx::{NEWEST_OPSET, attributes_of, read_op};
 use crate::ops::{Op, Opaque};
 use crate::rewrite::Skip;
 use crate::schema::NodeProto;
-use crate::spelling::suggestion;
 use crate::tensor::{DType, Fact};
+use crate::words::suggestion;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Template(Part);

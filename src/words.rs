@@ -1,4 +1,14 @@
-//! Suggestions for misspelt names.
+//! Pieces of messages.
+
+/// `1,234,567`
+pub(crate) fn grouped(number: impl TryInto<u64>) -> String {
+    indicatif::HumanCount(number.try_into().unwrap_or(u64::MAX)).to_string()
+}
+
+/// `1 node`, `2 nodes`
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
 
 /// The end of a message about an unknown `word`: the likeliest of `known`, or all of them if they are few.
 pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
