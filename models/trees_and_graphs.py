@@ -32,7 +32,7 @@ def boosted_trees() -> onnx.ModelProto:
         "class_treeids": trees[~is_split],
         "class_nodeids": nodes[~is_split],
         "class_ids": trees[~is_split] % len(labels),
-        "class_weights": random.normal(0, 0.2, np.sum(~is_split)),
+        "class_weights": random.normal(0, 0.2, int(np.sum(~is_split))),
     }
     attributes: dict[str, Any] = {name: column.tolist() for name, column in columns.items()}
     attributes.update(classlabels_strings=labels, base_values=[0.5, 0.25, 0.0], post_transform="SOFTMAX")
