@@ -12,6 +12,9 @@ use super::{Difference, Method, Sampler, VerifyError};
 use crate::graph::{NodeId, ValueSet};
 use crate::tensor::{DType, Tensor};
 
+/// On an operand of fewer elements, a step takes less time than waking a thread.
+const FEWEST_FOR_THREADS: usize = 4096;
+
 /// What sets a run apart from the others, besides its shapes and its seed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Probe {
@@ -121,7 +124,13 @@ impl<'a, 'b> Trial<'a, 'b> {
         });
         let adopted: HashSet<_> = step.pairs.iter().map(|pair| pair[1]).filter(|_| is_adopted).collect();
         let [a, b] = &mut self.sides;
-        rayon::join(|| a.advance(index, &HashSet::new()), || b.advance(index, &adopted));
+        let (mut first, mut second) = (|| a.advance(index, &HashSet::new()), || b.advance(index, &adopted));
+        if like.as_ref().is_some_and(|(_, shape)| shape.iter().product::<usize>() < FEWEST_FOR_THREADS) {
+            first();
+            second();
+        } else {
+            rayon::join(first, second);
+        }
         for &pair in &step.pairs {
             let expected = self.sides[0].get(pair[0]);
             let found = if is_adopted { expected.clone() } else { self.sides[1].get(pair[1]) };
