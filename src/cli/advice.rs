@@ -3,7 +3,7 @@
 use super::{Console, Failure};
 use crate::graph::{Graph, ValueId};
 use crate::onnx::Model;
-use crate::tensor::{DType, Dim, show_shape};
+use crate::tensor::{Dim, show_shape};
 use crate::words::counted;
 
 /// Tells of `--freeze-defaults` if there are weights that it would free for rewriting.
@@ -35,16 +35,11 @@ pub(super) fn hint_at_open_sizes(graph: &Graph, console: &Console) {
 pub(super) fn shape_advice(graph: &Graph, first_axis: usize) -> Option<String> {
     let option = |input: &ValueId| {
         let (name, shape) = (graph[input].name(), graph[input].fact().shape());
-        let example = match shape {
-            Some(dims) if dims.iter().skip(first_axis).all(|dim| dim.fixed().is_some()) => return None,
-            Some(dims) => show_shape(&example_sizes(dims)),
-            // A sequence or a map has no shape to set.
-            None if graph[input].fact().dtype() == DType::Unknown => return None,
-            None => "1x3x224x224".into(),
-        };
-        Some(format!("--input-shape {}", quoted(&format!("{name}={example}"))))
+        let example = shape.map_or_else(|| "1x3x224x224".into(), |dims| show_shape(&example_sizes(dims)));
+        format!("--input-shape {}", quoted(&format!("{name}={example}")))
     };
-    let options: Vec<_> = graph.inputs().iter().filter_map(option).collect();
+    let open = graph.inputs().iter().filter(|&input| graph[input].fact().is_open_from(first_axis));
+    let options: Vec<_> = open.map(option).collect();
     (!options.is_empty()).then(|| format!("add {}, with your own sizes", options.join(" ")))
 }
 

@@ -230,7 +230,7 @@ impl Along<'_> {
     fn window(&self, window: &Window, sweeps: &[Sweep]) -> Inferred<Locality> {
         let (sweep, size) = (sweeps[self.axis - 2], self.input_size(0)?);
         ensure!(size > 0, "its input is empty");
-        ensure!(!window.may_crop(sweeps), "runtimes disagree on its `auto_pad` with so long a stride");
+        window.forbid_cropping(sweeps)?;
         // A band of nothing but padding would have no input, so it stays with its neighbour.
         let first_inside = (sweep.before + 1).saturating_sub(sweep.extent()).div_ceil(sweep.stride);
         let cuts =

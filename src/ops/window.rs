@@ -143,9 +143,11 @@ impl Window {
         Ok(sweeps)
     }
 
-    /// Whether `auto_pad` may ask for negative padding, which some runtimes apply and others take for none.
-    pub(crate) fn may_crop(&self, sweeps: &[Sweep]) -> bool {
-        self.is_same() && sweeps.iter().any(|sweep| sweep.stride > sweep.extent() + 1)
+    /// Declines where `auto_pad` may ask for negative padding, which some runtimes apply and others take for none.
+    pub(crate) fn forbid_cropping(&self, sweeps: &[Sweep]) -> Inferred<()> {
+        let may_crop = self.is_same() && sweeps.iter().any(|sweep| sweep.stride > sweep.extent() + 1);
+        ensure!(!may_crop, "runtimes disagree on its `auto_pad` with so long a stride");
+        Ok(())
     }
 
     /// How many windows fit along each of the spatial axes `sizes`.

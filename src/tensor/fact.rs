@@ -116,6 +116,15 @@ impl Fact {
         self.shape()?.get(axis)?.fixed()
     }
 
+    /// Whether it is a tensor with an open size from `first_axis` on, or of unknown rank.
+    pub(crate) fn is_open_from(&self, first_axis: usize) -> bool {
+        match self.shape() {
+            Some(dims) => dims.iter().skip(first_axis).any(|dim| dim.fixed().is_none()),
+            // A sequence or a map has neither a type nor a shape.
+            None => self.dtype != DType::Unknown,
+        }
+    }
+
     pub(crate) fn element_count(&self) -> Option<usize> {
         self.shape()?.iter().try_fold(1usize, |total, dim| total.checked_mul(dim.fixed()?))
     }

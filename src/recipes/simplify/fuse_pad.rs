@@ -63,7 +63,7 @@ impl Recipe for FusePad {
 
 /// `sweeps` with the padding of `pad` added to their own.
 fn widened(graph: &Graph, pad: NodeId, window: &Window, mut sweeps: Vec<Sweep>) -> Result<Vec<Sweep>, Skip> {
-    Skip::unless(!window.may_crop(&sweeps), "runtimes disagree on its `auto_pad` with so long a stride")?;
+    window.forbid_cropping(&sweeps)?;
     let amounts = pad_amounts(&graph.operands(pad))?;
     Skip::unless(
         amounts.iter().take(2).all(|&pads| pads == (0, 0)),

@@ -2,7 +2,7 @@
 
 use super::Obstacle;
 use crate::graph::{Graph, GraphError};
-use crate::tensor::{DType, show_shape};
+use crate::tensor::show_shape;
 
 /// Why [`Tile`](super::Tile) or [`Fit`](super::Fit) could not do as asked.
 ///
@@ -39,25 +39,17 @@ pub enum TileError {
 impl TileError {
     /// The error for the first input that has an open size from `first_axis` on.
     pub(super) fn open_size(graph: &Graph, first_axis: usize) -> Option<Self> {
-        graph.inputs().iter().find_map(|input| {
-            let fact = graph[input].fact();
-            let shape = match fact.shape() {
-                Some(dims) if dims.iter().skip(first_axis).any(|dim| dim.fixed().is_none()) => {
-                    show_shape(dims)
-                }
-                // A sequence or a map has neither a type nor a shape.
-                None if fact.dtype() != DType::Unknown => "of any rank".into(),
-                _ => return None,
-            };
-            Some(Self::OpenSize { input: graph[input].name().into(), shape })
-        })
+        let input =
+            &graph[graph.inputs().iter().find(|&input| graph[input].fact().is_open_from(first_axis))?];
+        let shape = input.fact().shape().map_or_else(|| "of any rank".into(), show_shape);
+        Some(Self::OpenSize { input: input.name().into(), shape })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tensor::Fact;
+    use crate::tensor::{DType, Fact};
 
     #[test]
     fn a_tensor_of_unknown_rank_is_open_but_a_sequence_is_not() {
