@@ -53,6 +53,12 @@ def random_inputs(path: Path, open_size: int) -> Arrays:
     return {value.name: draw(value.type.tensor_type) for value in graph.input if value.name not in constants}
 
 
+def inputs_of(path: Path, open_size: int) -> Arrays:
+    """Those in an .npz file of the model's name, or else random ones."""
+    stored = path.with_suffix(".npz")
+    return dict(np.load(stored)) if stored.exists() else random_inputs(path, open_size)
+
+
 def open_session(path: Path, threads: int) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.log_severity_level = 3
@@ -89,7 +95,7 @@ def difference(expected: np.ndarray, found: np.ndarray) -> float:
 
 
 def compare(path: Path, threads: int, options: argparse.Namespace, scratch: Path) -> Comparison:
-    inputs, session = random_inputs(path, options.open_size), open_session(path, threads)
+    inputs, session = inputs_of(path, options.open_size), open_session(path, threads)
     given, written = scratch / "inputs.npz", scratch / "outputs.npz"
     np.savez(given, allow_pickle=False, **inputs)
     runs = 2 + int(options.seconds / ROUNDS / time_peer(session, inputs, 2))
