@@ -11,6 +11,7 @@ use super::panels::{Cut, Packed, taps_first};
 use super::parallel::{Job, blocks};
 use super::patches::{Patch, Patches};
 use super::simd::{MOST_LANES, best_level, lanes_at};
+use super::sparse_conv::SparseConv;
 use super::winograd::{Plan, Winograd};
 use crate::lower::geometry::Geometry;
 
@@ -20,6 +21,14 @@ pub(crate) struct Conv(Method);
 enum Method {
     Depthwise(Depthwise),
     Dense(Direct, Option<Box<Winograd>>),
+}
+
+/// What computes the convolution for one size of image.
+enum Kernel<'a> {
+    Depthwise(&'a Depthwise),
+    Direct(&'a Direct),
+    Sparse(SparseConv<'a>),
+    Winograd(Plan<'a>),
 }
 
 impl Conv {
@@ -36,17 +45,27 @@ impl Conv {
         })
     }
 
-    fn winograd_plan<'a>(&'a self, geometry: &'a Geometry) -> Option<Plan<'a>> {
-        let Method::Dense(direct, Some(winograd)) = &self.0 else { return None };
-        winograd.plan(geometry, direct.weights.matrix(0))
+    fn kernel_for<'a>(&'a self, geometry: &'a Geometry) -> Kernel<'a> {
+        match &self.0 {
+            Method::Depthwise(depthwise) => Kernel::Depthwise(depthwise),
+            Method::Dense(direct, None) => Kernel::Direct(direct),
+            Method::Dense(direct, Some(winograd)) => {
+                let weights = direct.weights.matrix(0);
+                if let Some(plan) = winograd.plan(geometry, weights) {
+                    return Kernel::Winograd(plan);
+                }
+                SparseConv::new(geometry, weights).map_or(Kernel::Direct(direct), Kernel::Sparse)
+            }
+        }
     }
 
     /// The scratch that `run` needs. Also derives any other form of the weights that `run` will want.
     pub fn scratch_len(&self, geometry: &Geometry) -> usize {
-        match (&self.0, self.winograd_plan(geometry)) {
-            (_, Some(plan)) => plan.scratch_len(),
-            (Method::Depthwise(_), _) => Depthwise::scratch_len::<f32>(geometry),
-            (Method::Dense(direct, _), _) => direct.job(geometry).scratch_len(),
+        match self.kernel_for(geometry) {
+            Kernel::Depthwise(_) => Depthwise::scratch_len::<f32>(geometry),
+            Kernel::Direct(direct) => direct.job(geometry).scratch_len(),
+            Kernel::Sparse(sparse) => sparse.scratch_len(),
+            Kernel::Winograd(plan) => plan.scratch_len(),
         }
     }
 
@@ -58,10 +77,11 @@ impl Conv {
         output: &mut [f32],
         scratch: &mut [f32],
     ) {
-        match (&self.0, self.winograd_plan(geometry)) {
-            (_, Some(plan)) => plan.run(input, epilogue, output, scratch),
-            (Method::Depthwise(depthwise), _) => depthwise.run(geometry, input, epilogue, output, scratch),
-            (Method::Dense(direct, _), _) => direct.run(geometry, input, epilogue, output, scratch),
+        match self.kernel_for(geometry) {
+            Kernel::Depthwise(depthwise) => depthwise.run(geometry, input, epilogue, output, scratch),
+            Kernel::Direct(direct) => direct.run(geometry, input, epilogue, output, scratch),
+            Kernel::Sparse(sparse) => sparse.run(input, epilogue, output, scratch),
+            Kernel::Winograd(plan) => plan.run(input, epilogue, output, scratch),
         }
     }
 }
@@ -116,10 +136,11 @@ impl Direct {
         output: &mut [f32],
         scratch: &mut [f32],
     ) {
-        let (geometry, (limits, epilogue)) =
-            (&Geometry { groups: self.groups, ..*geometry }, epilogue.split_limits());
+        let geometry = &Geometry { groups: self.groups, ..*geometry };
+        let (limits, epilogue) = epilogue.split_limits();
         let patches = (!geometry.is_pointwise()).then(|| Patches::new(geometry));
-        let (Geometry { in_channels, out_channels: pitch, .. }, cut) = (*geometry, self.weights.cut);
+        let Geometry { in_channels, out_channels: pitch, .. } = *geometry;
+        let cut = self.weights.cut;
         self.job(geometry).run(output, pitch, scratch, &|pixels, output, scratch| {
             for block in blocks(pixels.clone(), BLOCK_ROWS, TILE_ROWS) {
                 let output = &mut output[(block.start - pixels.start) * pitch..][..block.len() * pitch];

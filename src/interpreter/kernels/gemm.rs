@@ -67,12 +67,14 @@ pub struct Rows<'a, L> {
     /// In rising order.
     pub offsets: &'a [usize],
     pub run_len: usize,
+    /// Whether each run meets the weights at its own offset, so that those between the runs are left out.
+    pub skips_weights: bool,
 }
 
 impl<'a, L> Rows<'a, L> {
     /// Rows of `depth` adjacent elements.
     pub fn new(data: &'a [L], count: usize, pitch: usize, depth: usize) -> Self {
-        Self { data, count, pitch, offsets: &[0], run_len: depth }
+        Self { data, count, pitch, offsets: &[0], run_len: depth, skips_weights: false }
     }
 }
 
@@ -186,11 +188,11 @@ fn tile_sums<S: Simd, P: Product, const ROWS: usize, const VECTORS: usize>(
     ahead: &mut Lookahead,
 ) -> [[P::Vector<S>; VECTORS]; ROWS] {
     let width = VECTORS * lanes(simd);
-    let (bias, mut weights) = panel.split_at(width);
+    let (bias, weights) = panel.split_at(width);
     let mut sums = [vectors::<S, P, VECTORS>(simd, bias); ROWS];
-    for offset in left.offsets {
-        let lines = Grid::new(weights, left.run_len, width, width);
-        weights = &weights[left.run_len * width..];
+    for (number, offset) in left.offsets.iter().enumerate() {
+        let first_line = if left.skips_weights { *offset } else { number * left.run_len };
+        let lines = Grid::new(&weights[first_line * width..], left.run_len, width, width);
         let mut runs = [&[][..]; ROWS];
         for (row, run) in runs.iter_mut().enumerate() {
             *run = tile.run(row, *offset, left.run_len);

@@ -36,6 +36,7 @@ mod rows;
 mod simd;
 mod sliding;
 mod softmax;
+mod sparse_conv;
 mod strips;
 #[cfg(test)]
 mod tests;

@@ -200,7 +200,8 @@ impl<'a> Patch<'a> {
         let (start, count) = self.interior(limit)?;
         let data = input.at(start);
         let count = self.fitting(data, offsets[runs - 1] + run_len, count)?;
-        Some(Rows { data, count, pitch: self.patches.pitch(), offsets: &offsets[..*runs], run_len: *run_len })
+        let pitch = self.patches.pitch();
+        Some(Rows { data, count, pitch, offsets: &offsets[..*runs], run_len: *run_len, skips_weights: false })
     }
 
     /// Copies up to `limit` patches whose runs lie in different pieces of the input, and says how many.

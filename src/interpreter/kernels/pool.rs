@@ -1,11 +1,10 @@
 //! Max and average pooling.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
 use super::image::Image;
+use super::patches::Row;
 use super::simd::{load, maximum, store};
 use super::sliding::{Fold, Position, slide};
 use crate::lower::geometry::{Geometry, WindowAxis};
@@ -35,8 +34,16 @@ pub(super) fn pool_with<C: Codec>(
     match kind {
         Pooling::Max => slide(geometry, &Max(codec), input, output, &|_, _| ()),
         Pooling::Average { count_padding } => {
-            let interior = geometry.axes.map(|axis| axis.interior());
-            let average = Average { codec, axes: &geometry.axes, interior: &interior, count_padding };
+            let interior = geometry.axes[2].interior();
+            let average = Average {
+                codec,
+                axes: &geometry.axes,
+                count_padding,
+                first_interior: interior.start,
+                interior_len: interior.len(),
+                counted_rows: 1,
+                interior_count: 1.0,
+            };
             slide(geometry, &average, input, output, &|_, _| ());
         }
     }
@@ -99,14 +106,34 @@ impl<C: Codec> Fold for Max<C> {
 struct Average<'a, C> {
     codec: C,
     axes: &'a [WindowAxis; 3],
-    interior: &'a [Range<usize>; 3],
     count_padding: bool,
+    /// The columns whose windows touch no padding at their sides.
+    first_interior: usize,
+    interior_len: usize,
+    /// In the present row of outputs: the rows that a window counts, and all the taps in those columns.
+    counted_rows: usize,
+    interior_count: f32,
+}
+
+impl<C> Average<'_, C> {
+    /// The taps along `axis` that the average at `output` counts.
+    #[inline(never)]
+    fn counted(&self, axis: usize, output: usize) -> usize {
+        let axis = &self.axes[axis];
+        if self.count_padding { axis.padded_taps(output).len() } else { axis.taps(output).len() }
+    }
 }
 
 impl<C: Codec> Fold for Average<'_, C> {
     type Element = C::Element;
     const NEUTRAL: f32 = 0.0;
     const WIDEST_STRIP_KERNEL: usize = 3;
+
+    fn for_row(&self, row: &Row) -> Self {
+        let counted_rows = self.counted(0, row.z) * self.counted(1, row.y);
+        let interior_count = (counted_rows * self.axes[2].kernel).max(1) as f32;
+        Self { counted_rows, interior_count, ..*self }
+    }
 
     fn padding(&self) -> C::Element {
         self.codec.zero()
@@ -124,14 +151,10 @@ impl<C: Codec> Fold for Average<'_, C> {
 
     #[inline(always)]
     fn finish<S: Simd>(&self, simd: S, sum: S::f32s, at: Position, output: &mut [C::Element]) {
-        let mut count = 1;
-        for ((axis, interior), output) in self.axes.iter().zip(self.interior).zip(at.pixel) {
-            count *= match self.count_padding {
-                _ if interior.contains(&output) => axis.kernel,
-                true => axis.padded_taps(output).len(),
-                false => axis.taps(output).len(),
-            };
+        let mut count = self.interior_count;
+        if at.x.wrapping_sub(self.first_interior) >= self.interior_len {
+            count = (self.counted_rows * self.counted(2, at.x)).max(1) as f32;
         }
-        self.codec.encode(simd, sum / count.max(1) as f32, output);
+        self.codec.encode(simd, sum / count, output);
     }
 }

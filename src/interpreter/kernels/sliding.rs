@@ -25,6 +25,11 @@ pub trait Fold: Copy + Sync {
     /// The widest window to compile strip kernels for, which are fast but large.
     const WIDEST_STRIP_KERNEL: usize;
 
+    /// The same, with what it can work out once for all windows of a `row`.
+    fn for_row(&self, _row: &Row) -> Self {
+        *self
+    }
+
     /// An input that leaves the result as it is.
     fn padding(&self) -> Self::Element;
 
@@ -45,8 +50,7 @@ pub trait Fold: Copy + Sync {
 /// Where a vector of outputs starts.
 #[derive(Clone, Copy)]
 pub struct Position {
-    /// Along the depth, the height and the width.
-    pub pixel: [usize; 3],
+    pub x: usize,
     pub channel: usize,
 }
 
@@ -78,7 +82,8 @@ pub fn slide<F: Fold>(
     job.run(output, row_len, &mut [], &|rows, output, _| {
         let mut row = Row::new(geometry, rows.start);
         for (index, output) in rows.zip(output.chunks_mut(row_len)) {
-            fold_row(&Windows { level, geometry, fold, input, row: &row, sources: row.sources() }, output);
+            let fold = &fold.for_row(&row);
+            fold_row(&Windows { level, geometry, fold, input, sources: row.sources() }, output);
             after_row(index * row_len, output);
             row.advance();
         }
@@ -91,7 +96,6 @@ pub struct Windows<'a, F: Fold> {
     pub geometry: &'a Geometry,
     pub fold: &'a F,
     pub input: Image<'a, F::Element>,
-    pub row: &'a Row<'a>,
     pub sources: Sources,
 }
 
@@ -111,11 +115,6 @@ fn fold_pixels<F: Fold>(windows: &Windows<F>, output: &mut [F::Element]) {
 }
 
 impl<F: Fold> Windows<'_, F> {
-    #[inline(always)]
-    pub fn position(&self, x: usize, channel: usize) -> Position {
-        Position { pixel: [self.row.z, self.row.y, x], channel }
-    }
-
     /// Computes `VECTORS` vectors of the pixel at `x`, which is all of `output`.
     #[inline(always)]
     fn fold_pixel<S: Simd, const VECTORS: usize>(
@@ -154,7 +153,7 @@ impl<F: Fold> Windows<'_, F> {
         let output =
             if VECTORS > 1 { &mut output[channel..][..VECTORS * lanes] } else { &mut output[channel..] };
         for (vector, result) in results.into_iter().enumerate() {
-            let at = self.position(x, channel + vector * lanes);
+            let at = Position { x, channel: channel + vector * lanes };
             let result = F::step(simd, result, chains[vector], splat(simd, 1.0));
             fold.finish(simd, result, at, &mut output[vector * lanes..]);
         }

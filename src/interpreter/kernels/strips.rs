@@ -4,7 +4,7 @@
 use fearless_simd::prelude::*;
 
 use super::simd::{lanes, splat, unrolled, vectorized};
-use super::sliding::{Fold, RowKernel, Windows};
+use super::sliding::{Fold, Position, RowKernel, Windows};
 use super::views::{Grid, GridMut, MAX_PADDED_CHANNELS, Pixels, channel_blocks};
 use crate::lower::geometry::Geometry;
 
@@ -64,7 +64,7 @@ fn fold_any_strips<F: Fold>(windows: &Windows<F>, output: &mut [F::Element]) {
                 },
             );
             unrolled!(pixel in [0 1 2 3 4 5 6 7] < count, {
-                let at = windows.position(x + pixel, channel);
+                let at = Position { x: x + pixel, channel };
                 fold.finish(simd, results[pixel], at, output.run(pixel, channel, lanes));
             });
         }
@@ -110,7 +110,7 @@ fn fold_strips<F: Fold, const KERNEL: usize, const STRIDE: usize, const SPAN: us
                         );
                     }
                     unrolled!(pixel in [0 1 2 3 4 5 6 7] < count, {
-                        let at = windows.position(x + pixel, channel);
+                        let at = Position { x: x + pixel, channel };
                         fold.finish(simd, results[pixel], at, output.run(pixel, offset, lanes));
                     });
                 }
