@@ -1,7 +1,8 @@
 //! Runs If, Loop and Scan. Each subgraph is a program of its own, with an arena of its own.
 
-use super::Interpreter;
 use super::error::{Fault, RunError};
+use super::tail::fact_for_shapes;
+use super::{Interpreter, Packings};
 use crate::graph::{Carried, Folding, Graph, Subgraph, ValueId};
 use crate::limits;
 use crate::lower::Options;
@@ -176,15 +177,14 @@ impl<'g> Runner<'g> {
 
     fn compile(&self, mut facts: Vec<Fact>) -> Result<Interpreter, RunError> {
         for (&input, tensor) in self.graph.inputs()[facts.len()..].iter().zip(&self.captured) {
-            let may_decide_shapes = tensor.len() <= 2 * limits::RANK;
-            let fact = Fact::from(tensor.clone());
-            facts.push(if may_decide_shapes || self.is_weight(input) {
-                fact
+            facts.push(if self.is_weight(input) {
+                Fact::from(tensor.clone())
             } else {
-                fact.without_content()
+                fact_for_shapes(tensor)
             });
         }
-        Interpreter::compile(&self.graph.with_input_facts(&facts, Folding::All)?, &Options::default())
+        let graph = self.graph.with_input_facts(&facts, Folding::All)?;
+        Interpreter::compile(&graph, &Options::default(), &Packings::default())
     }
 
     /// Whether no node has `input` as its first operand. The fast kernels want such tensors as constants.

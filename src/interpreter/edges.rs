@@ -16,12 +16,12 @@ pub(super) struct Source {
 
 impl Source {
     /// `None` unless `graph`, whose inputs have fixed shapes, has a scatter that their values may give a size.
-    pub fn if_needed(graph: Graph, options: Options) -> Option<Self> {
+    pub fn if_needed(graph: &Graph, options: &Options) -> Option<Self> {
         let is_open =
             |node: NodeId| graph[node].inputs().any(|input| graph[input].fact().fixed_shape().is_none());
         let is_needed = graph.inputs().iter().any(|input| may_be_edges(graph[input].fact()))
             && graph.nodes().any(|node| graph.is_scatter(node) && is_open(node));
-        is_needed.then_some(Self { graph, options, facts: Vec::new() })
+        is_needed.then(|| Self { graph: graph.clone(), options: options.clone(), facts: Vec::new() })
     }
 }
 
@@ -32,9 +32,11 @@ impl Interpreter {
         let known = |fact: Fact| if may_be_edges(&fact) { fact } else { fact.without_content() };
         let facts: Vec<_> = inputs.iter().cloned().map(Fact::from).map(known).collect();
         if facts != source.facts {
-            let compiled =
-                Self::compile(&source.graph.with_input_facts(&facts, Folding::All)?, &source.options)?;
-            (self.labels, self.machine, source.facts) = (compiled.labels, compiled.machine, facts);
+            let graph = source.graph.with_input_facts(&facts, Folding::All)?;
+            let compiled = Self::compile(&graph, &source.options, &self.packings)?;
+            self.labels = compiled.labels;
+            self.machine = compiled.machine;
+            source.facts = facts;
         }
         Ok(())
     }

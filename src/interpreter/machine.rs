@@ -11,9 +11,10 @@ use super::dispatch;
 use super::error::{Fault, RunError};
 use super::memory::Memory;
 use super::output::Output;
-use super::packed::{Packed, pack_all};
+use super::packed::Packed;
+use super::packings::Packings;
 use crate::graph::NodeId;
-use crate::lower::program::{Operand, Place, Program};
+use crate::lower::program::{Place, Program};
 use crate::lower::step::Kind;
 use crate::progress::Cancelled;
 use crate::system::shortfall;
@@ -36,7 +37,7 @@ pub(super) struct Machine {
 }
 
 impl Machine {
-    pub fn new(program: Program, outputs: Vec<Fact>) -> Result<Self, RunError> {
+    pub fn new(program: Program, outputs: Vec<Fact>, packings: &Packings) -> Result<Self, RunError> {
         let sizes =
             outputs.iter().filter_map(Fact::bytes).chain(program.constants.iter().map(|c| c.bytes().len()));
         let needed = sizes.fold(program.arena_bytes, usize::saturating_add);
@@ -45,9 +46,10 @@ impl Machine {
             return Err(RunError::TooLarge { needed, available });
         }
         let arena = Buffer::try_zeroed(program.arena_bytes).ok_or_else(refused)?;
-        let packed = pack_all(&program);
-        let (mut constants, mut last_reads, mut scratch) =
-            (vec![None; program.constants.len()], HashMap::new(), 0);
+        let packed = packings.of_steps(&program);
+        let mut constants = vec![None; program.constants.len()];
+        let mut last_reads = HashMap::new();
+        let mut scratch = 0;
         for (time, (step, packed)) in program.steps.iter().zip(&packed).enumerate() {
             scratch = scratch.max(dispatch::scratch_len(step, packed.as_deref()));
             for (port, input) in step.inputs.iter().enumerate() {
@@ -61,7 +63,9 @@ impl Machine {
                 }
             }
         }
-        program.outputs.iter().for_each(|output| _ = last_reads.remove(output));
+        for output in &program.outputs {
+            last_reads.remove(output);
+        }
         let constants = constants.into_iter().zip(&program.constants);
         let constants =
             constants.map(|(aligned, tensor)| aligned.unwrap_or_else(|| tensor.bytes().clone())).collect();
@@ -114,8 +118,11 @@ impl Machine {
             };
             outcome.map_err(|fault| (step.node, fault))?;
             if !memory.heap.is_empty() {
-                let is_dead = |input: &&Operand| self.last_reads.get(&input.place) == Some(&time);
-                step.inputs.iter().filter(is_dead).for_each(|input| drop(memory.heap.remove(&input.place)));
+                for input in &step.inputs {
+                    if self.last_reads.get(&input.place) == Some(&time) {
+                        memory.heap.remove(&input.place);
+                    }
+                }
             }
             tick(memory.writable[0]).map_err(stopped)?;
         }

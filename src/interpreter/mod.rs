@@ -12,7 +12,9 @@ mod memory;
 mod messages;
 mod output;
 mod packed;
+mod packings;
 mod rows;
+mod tail;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -25,6 +27,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 pub use error::RunError;
+pub(crate) use packings::Packings;
 pub(crate) use rows::Transfer;
 
 use crate::graph::{Folding, Graph, NodeId, Rounding};
@@ -34,6 +37,7 @@ use crate::lower::{Options, lower};
 use crate::model::Model;
 use crate::tensor::{Fact, Tensor};
 use machine::{Machine, Tick};
+use tail::Tail;
 
 /// A graph compiled for inputs of certain shapes, to run many times. It works on rayon's current thread pool.
 ///
@@ -58,9 +62,21 @@ pub struct Interpreter {
     /// The name and the operator of each node that has steps.
     labels: HashMap<NodeId, (String, String)>,
     machine: Machine,
+    packings: Packings,
     source: Option<edges::Source>,
+    /// It takes the results of `machine`, and gives the outputs.
+    tail: Option<Tail>,
     /// For the inputs and outputs that pass by rows.
     windows: Vec<RowWindow>,
+}
+
+/// Where the layers run whose sizes depend on the data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OpenSizes {
+    /// On kernels, in an arena of their own whose size is not known beforehand.
+    InTail,
+    /// On the reference, which allocates no more than the tensors take.
+    OnHeap,
 }
 
 /// What one node took in one run, together with the nodes that are fused into it.
@@ -100,7 +116,7 @@ impl Interpreter {
     /// # Errors
     /// If the inputs do not suit the graph, a node is not supported, or the machine has too little memory.
     pub fn new(graph: &Graph, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Self, RunError> {
-        Self::observing(graph, inputs, &[])
+        Self::sharing(graph, inputs, OpenSizes::InTail, &Packings::default())
     }
 
     /// As [`new`](Self::new), but the named `tensors` are kept from being fused away, for
@@ -132,11 +148,29 @@ impl Interpreter {
         let find =
             |name: &&str| graph.find_value(name).ok_or_else(|| RunError::NoSuchTensor(name.to_string()));
         let observed = tensors.iter().map(find).collect::<Result<_, _>>()?;
-        let options = Options { observed, ..Options::default() };
-        let mut interpreter = Self::compile(&graph, &options)?;
-        interpreter.source = edges::Source::if_needed(graph, options);
-        interpreter.follow_edges(&interpreter.ordered(&by_name(inputs))?)?;
-        Ok(interpreter)
+        Self::for_inputs(
+            graph,
+            inputs,
+            &Options { observed, ..Options::default() },
+            OpenSizes::OnHeap,
+            &Packings::default(),
+        )
+    }
+
+    /// As [`new`](Self::new), but weights that `packings` has are not packed again.
+    pub(crate) fn sharing(
+        graph: &Graph,
+        inputs: &[(impl AsRef<str>, Tensor)],
+        open_sizes: OpenSizes,
+        packings: &Packings,
+    ) -> Result<Self, RunError> {
+        Self::for_inputs(
+            with_inputs(graph, &by_name(inputs))?,
+            inputs,
+            &Options::default(),
+            open_sizes,
+            packings,
+        )
     }
 
     /// As [`new`](Self::new), with convolutions that give the same bits whole as in bands, at some cost in speed.
@@ -144,16 +178,41 @@ impl Interpreter {
         let mut graph = with_inputs(graph, &by_name(inputs))?;
         // Rewrites are checked against what any ONNX runtime would compute.
         graph.set_rounding(Rounding::Onnx);
-        Self::compile(&graph, &Options { is_reproducible: true, is_tight: false, ..Options::default() })
+        let options = Options { is_reproducible: true, is_tight: false, ..Options::default() };
+        Self::compile(&graph, &options, &Packings::default())
     }
 
-    fn compile(graph: &Graph, options: &Options) -> Result<Self, RunError> {
+    /// `graph` has the shapes of `inputs` already. Their values may decide further sizes.
+    fn for_inputs(
+        mut graph: Graph,
+        inputs: &[(impl AsRef<str>, Tensor)],
+        options: &Options,
+        open_sizes: OpenSizes,
+        packings: &Packings,
+    ) -> Result<Self, RunError> {
+        let outputs = graph.outputs().iter().map(|output| graph[output].name().into()).collect();
+        let source = edges::Source::if_needed(&graph, options);
+        let mut tail = None;
+        if source.is_none() && open_sizes == OpenSizes::InTail {
+            tail = Tail::cut_off(&mut graph)?;
+        }
+        let mut interpreter = Self { outputs, source, tail, ..Self::compile(&graph, options, packings)? };
+        interpreter.follow_edges(&interpreter.ordered(&by_name(inputs))?)?;
+        Ok(interpreter)
+    }
+
+    fn compile(graph: &Graph, options: &Options, packings: &Packings) -> Result<Self, RunError> {
         let graph = &*graph.expanded(&options.observed)?;
         let outputs = graph.outputs().iter().map(|output| graph[output].fact().without_content());
-        Self::of_program(graph, lower(graph, options)?, outputs.collect())
+        Self::of_program(graph, lower(graph, options)?, outputs.collect(), packings)
     }
 
-    fn of_program(graph: &Graph, program: Program, outputs: Vec<Fact>) -> Result<Self, RunError> {
+    fn of_program(
+        graph: &Graph,
+        program: Program,
+        outputs: Vec<Fact>,
+        packings: &Packings,
+    ) -> Result<Self, RunError> {
         let label = |node: NodeId| (node, (graph.label(node).into(), graph[node].op.name().into()));
         Ok(Self {
             inputs: graph
@@ -164,8 +223,10 @@ impl Interpreter {
             outputs: graph.outputs().iter().map(|output| graph[output].name().into()).collect(),
             labels: program.steps.iter().filter_map(|step| step.node).map(label).collect(),
             source: None,
+            tail: None,
             windows: Vec::new(),
-            machine: Machine::new(program, outputs)?,
+            machine: Machine::new(program, outputs, packings)?,
+            packings: packings.clone(),
         })
     }
 
@@ -201,23 +262,29 @@ impl Interpreter {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn profile(&mut self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<StepProfile>, RunError> {
+        self.timed(&self.ordered(&by_name(inputs))?)
+    }
+
+    fn timed(&mut self, inputs: &[Tensor]) -> Result<Vec<StepProfile>, RunError> {
+        self.follow_edges(inputs)?;
         let mut clock = Vec::with_capacity(self.machine.program().steps.len() + 1);
-        self.execute(&self.ordered(&by_name(inputs))?, &mut |_, _| (), &mut |_| {
+        let results = self.run_machine(inputs, &mut |_, _| (), &mut |_| {
             clock.push(Instant::now());
             Ok(())
         })?;
         let steps: Vec<_> = self.machine.program().steps.iter().zip(clock.windows(2)).collect();
-        let nodes = steps.chunk_by(|a, b| a.0.node == b.0.node).filter_map(|steps| {
-            let (node, op) = self.labels[&steps[0].0.node?].clone();
+        let mut profile = Vec::new();
+        for steps in steps.chunk_by(|a, b| a.0.node == b.0.node) {
+            let Some(node) = steps[0].0.node else { continue };
+            let (node, op) = self.labels[&node].clone();
             let time = steps.iter().map(|(_, clock)| clock[1] - clock[0]).sum();
-            Some(StepProfile {
-                node,
-                op,
-                time,
-                multiply_adds: steps.iter().map(|(step, _)| step.multiply_adds()).sum(),
-            })
-        });
-        Ok(nodes.collect())
+            let multiply_adds = steps.iter().map(|(step, _)| step.multiply_adds()).sum();
+            profile.push(StepProfile { node, op, time, multiply_adds });
+        }
+        if let Some(tail) = &mut self.tail {
+            profile.extend(tail.for_inputs(&results, &self.packings)?.timed(&results)?);
+        }
+        Ok(profile)
     }
 
     /// The tensors of `given` in the order of the program's inputs.
@@ -246,6 +313,22 @@ impl Interpreter {
         tick: Tick,
     ) -> Result<Vec<Tensor>, RunError> {
         self.follow_edges(inputs)?;
+        let results = self.run_machine(inputs, observe, tick)?;
+        self.run_tail(results, tick)
+    }
+
+    /// The outputs, from the `results` of the machine.
+    fn run_tail(&mut self, results: Vec<Tensor>, tick: Tick) -> Result<Vec<Tensor>, RunError> {
+        let Some(tail) = &mut self.tail else { return Ok(results) };
+        tail.for_inputs(&results, &self.packings)?.run_machine(&results, &mut |_, _| (), tick)
+    }
+
+    fn run_machine(
+        &mut self,
+        inputs: &[Tensor],
+        observe: &mut dyn FnMut(&str, Tensor),
+        tick: Tick,
+    ) -> Result<Vec<Tensor>, RunError> {
         self.machine
             .run(inputs, observe, tick)
             .map_err(|(node, fault)| fault.at(node.map(|node| &self.labels[&node])))
@@ -258,7 +341,8 @@ fn by_name(inputs: &[(impl AsRef<str>, Tensor)]) -> Vec<(&str, &Tensor)> {
 
 /// `graph` with the shapes of the `given` inputs, and its constants folded.
 fn with_inputs(graph: &Graph, given: &[(&str, &Tensor)]) -> Result<Graph, RunError> {
-    let (mut graph, mut tensors) = (Cow::Borrowed(graph), HashMap::new());
+    let mut graph = Cow::Borrowed(graph);
+    let mut tensors = HashMap::new();
     for &(name, tensor) in given {
         if let Some(default) = graph.find_default(name) {
             graph.to_mut().require_default(default);

@@ -1,16 +1,12 @@
-//! Weights, packed once for all the steps that share them.
+//! The weights of one step, in the form that its kernel reads.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice};
 
 use super::kernels::{self, Epilogue};
 use super::memory::Operands;
-use crate::lower::geometry::Geometry;
-use crate::lower::program::{Operand, Place, Program, Step};
-use crate::lower::step::{Kind, Scaling};
+use crate::lower::step::Kind;
 use crate::lower::tuned::Tuned;
 
 pub(super) enum Packed {
@@ -19,59 +15,6 @@ pub(super) enum Packed {
     Quantized(kernels::QuantizedConv),
     Dynamic(kernels::DynamicWeights),
     Recurrent(kernels::Recurrent),
-}
-
-/// All that packing depends on.
-#[derive(PartialEq, Eq, Hash)]
-struct Key<'a> {
-    parameters: &'a [Operand],
-    sizes: [usize; 6],
-    transposed: bool,
-    /// The bands of an 8-bit layer share one.
-    scaling: Option<*const Scaling>,
-}
-
-/// For each step of `program` that has constant weights as its second and third input, those weights.
-pub(super) fn pack_all(program: &Program) -> Vec<Option<Arc<Packed>>> {
-    let mut known = HashMap::new();
-    let bytes = |operand: &Operand| match operand.place {
-        Place::Constant(index) => {
-            Some(&program.constants[index].bytes()[operand.offset..][..operand.bytes()])
-        }
-        _ => None,
-    };
-    let mut packed = Vec::with_capacity(program.steps.len());
-    for step in &program.steps {
-        packed.push(key(step).and_then(|key| {
-            let (weights, bias) = (bytes(&key.parameters[0])?, bytes(&key.parameters[1])?);
-            known.entry(key).or_insert_with(|| Packed::new(&step.kind, weights, bias).map(Arc::new)).clone()
-        }));
-    }
-    packed
-}
-
-fn key(step: &Step) -> Option<Key<'_>> {
-    let (transposed, scaling) = match &step.kind {
-        Kind::Conv(conv) => (conv.transposed, None),
-        Kind::QuantizedConv(_, scaling) => (false, Some(Arc::as_ptr(scaling))),
-        Kind::Tuned(tuned) => {
-            let sizes = match &**tuned {
-                Tuned::DynamicProduct(how) => {
-                    [how.geometry.in_channels, how.geometry.out_channels, how.is_signed.into(), 0, 0, 0]
-                }
-                Tuned::Recurrent(how) => {
-                    [how.features, how.hidden, how.sums(), how.op.linear_before_reset.into(), 0, 0]
-                }
-                Tuned::Attention(_) | Tuned::DynamicQuantize => return None,
-            };
-            return Some(Key { parameters: &step.inputs[1..3], sizes, transposed: false, scaling: None });
-        }
-        _ => return None,
-    };
-    let Geometry { axes: [depth, height, width], in_channels, out_channels, groups, .. } =
-        *step.kind.geometry()?;
-    let sizes = [depth.kernel, height.kernel, width.kernel, in_channels, out_channels, groups];
-    Some(Key { parameters: &step.inputs[1..3], sizes, transposed, scaling })
 }
 
 fn values<T: Pod>(bytes: &[u8]) -> Cow<'_, [T]> {

@@ -1,6 +1,7 @@
 //! Runs a graph whose inputs and outputs may come and go a few rows at a time, and tells how far it is.
 
-use super::{Interpreter, RunError};
+use super::tail::Tail;
+use super::{Interpreter, Packings, RunError};
 use crate::graph::{Folding, Graph};
 use crate::lower::program::Place;
 use crate::lower::rows::RowWindow;
@@ -22,7 +23,11 @@ pub(crate) enum Transfer<'a> {
 impl Interpreter {
     /// Compiles `graph`, whose inputs have fixed shapes. The inputs and outputs in `orders` pass by rows, with their
     /// axes in that order.
-    pub(crate) fn by_rows(graph: &Graph, orders: &[(Place, Vec<usize>)]) -> Result<Self, RunError> {
+    pub(crate) fn by_rows(
+        graph: &Graph,
+        orders: &[(Place, Vec<usize>)],
+        packings: &Packings,
+    ) -> Result<Self, RunError> {
         let facts: Vec<_> = graph.inputs().iter().map(|input| graph[input].fact().clone()).collect();
         let graph = graph.with_input_facts(&facts, Folding::All)?.expanded(&[])?.into_owned();
         let options = Options { orders: orders.to_vec(), ..Options::default() };
@@ -41,7 +46,7 @@ impl Interpreter {
             let row_len = order[1..].iter().filter_map(|&axis| fact.size(axis)).product();
             windows.push(program.add_row_window(*place, fact.dtype().bytes_for(row_len), options.alignment));
         }
-        let mut interpreter = Self::of_program(&graph, program, outputs)?;
+        let mut interpreter = Self::of_program(&graph, program, outputs, packings)?;
         for window in &windows {
             if let Place::Input(index) = window.place {
                 interpreter.inputs[index].1 = empty();
@@ -63,6 +68,9 @@ impl Interpreter {
     /// Keeps the program and the packed weights, but not the memory that the last run used.
     pub(crate) fn release_memory(&mut self) {
         self.machine.release_memory();
+        if let Some(tail) = self.tail.as_mut().and_then(Tail::compiled) {
+            tail.release_memory();
+        }
     }
 
     /// As [`run`](Self::run), reporting to `progress`.
@@ -119,6 +127,7 @@ impl Interpreter {
             return Err(failure);
         }
         let outputs = outputs.map_err(|(node, fault)| fault.at(node.map(|node| &self.labels[&node])))?;
+        let outputs = self.run_tail(outputs, &mut |_| progress.check())?;
         Ok(self.outputs.iter().cloned().zip(outputs).collect())
     }
 }

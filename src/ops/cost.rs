@@ -20,6 +20,15 @@ pub(crate) enum Work<'a> {
 }
 
 impl Op {
+    /// Whether it is a convolution or a matrix product, or has one inside.
+    pub(crate) fn multiplies(&self) -> bool {
+        match self.properties().work {
+            Work::None => false,
+            Work::Quantized(inner) => inner.multiplies(),
+            _ => true,
+        }
+    }
+
     /// Multiply-adds of convolutions and matrix products; zero for other operators and open shapes.
     pub(crate) fn multiply_adds(&self, inputs: &Operands, output: &Fact) -> u64 {
         self.properties().work.count(inputs, output).unwrap_or(0)

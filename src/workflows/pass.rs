@@ -4,7 +4,7 @@ use super::budget::{Ports, compile_within};
 use super::{Error, RunOptions};
 use crate::arrays::Named;
 use crate::graph::ValueId;
-use crate::interpreter::{Interpreter, Transfer};
+use crate::interpreter::{Interpreter, Packings, Transfer};
 use crate::lower::program::Place;
 use crate::media::{Sink, Source};
 use crate::memory::Io;
@@ -111,11 +111,12 @@ impl Pass {
         for (index, &output) in graph.outputs().iter().enumerate() {
             outputs.push(add(Place::Output(index), output, files.output_order(graph[output].name())));
         }
+        let packings = Packings::default();
         let interpreter = compile_within(
             model,
             options,
             &ports,
-            |graph| Interpreter::by_rows(graph, &ports.orders),
+            |graph| Interpreter::by_rows(graph, &ports.orders, &packings),
             progress,
         )?;
         Ok(Self { interpreter, inputs, outputs, buffer_bytes: ports.buffer_bytes })

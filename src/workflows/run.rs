@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::budget::{Ports, compile_within, port_bytes, specialize};
 use super::{Error, MediaOptions, RunReport, random};
 use crate::arrays::Named;
-use crate::interpreter::Interpreter;
+use crate::interpreter::{Interpreter, OpenSizes, Packings};
 use crate::memory::Io;
 use crate::model::Model;
 use crate::progress::Progress;
@@ -86,7 +86,7 @@ pub fn run(
     progress.begin("Compiling")?;
     let model = model.inlined()?.into_owned();
     let mut inputs = random::completed(model.graph(), inputs)?;
-    let mut interpreter = compile(model, &mut inputs, options, progress)?;
+    let mut interpreter = compile(model, &mut inputs, options, &Packings::default(), progress)?;
 
     progress.begin("Running")?;
     let runs = options.repeat.get();
@@ -117,11 +117,20 @@ pub(super) fn compile(
     mut model: Model,
     inputs: &mut Vec<Named>,
     options: &RunOptions,
+    packings: &Packings,
     progress: &Progress,
 ) -> Result<Interpreter, Error> {
+    let mut open_sizes = OpenSizes::InTail;
     if options.memory.is_some() {
+        open_sizes = OpenSizes::OnHeap;
         specialize(&mut model, inputs)?;
     }
     let ports = Ports { orders: Vec::new(), buffer_bytes: port_bytes(model.graph()) };
-    compile_within(&model, options, &ports, |graph| Interpreter::new(graph, inputs), progress)
+    compile_within(
+        &model,
+        options,
+        &ports,
+        |graph| Interpreter::sharing(graph, inputs, open_sizes, packings),
+        progress,
+    )
 }

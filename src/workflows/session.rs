@@ -7,17 +7,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::run::compile;
 use super::{Error, Inputs, RunOptions};
 use crate::arrays::Named;
-use crate::interpreter::{Interpreter, RunError};
+use crate::interpreter::{Interpreter, Packings, RunError};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::tensor::{Fact, Tensor};
 
-/// Each has its own packed weights, so their number is bounded.
+/// Each has its own steps, and some weights that were folded for it, so their number is bounded.
 const MOST_IDLE: usize = 8;
 
 /// A model that is compiled for each size of input when that first comes, within a budget if there is one.
 ///
-/// The plans and packed weights of the last eight sizes are kept. Threads may run it at the same time: each run has
+/// The plans of the last eight sizes are kept, and all sizes share the packed weights. Threads may run it at the same time: each run has
 /// memory of its own, and only the last one's is kept between runs.
 ///
 /// ```
@@ -38,6 +38,7 @@ pub struct Session {
     /// Without local functions.
     model: Model,
     options: RunOptions,
+    packings: Packings,
     /// The interpreters that no run is using, the last used first.
     idle: Mutex<VecDeque<Compiled>>,
 }
@@ -54,7 +55,12 @@ impl Session {
     /// # Errors
     /// If the model's local functions are not valid.
     pub fn new(model: &Model, options: RunOptions) -> Result<Self, Error> {
-        Ok(Self { model: model.inlined()?.into_owned(), options, idle: Mutex::default() })
+        Ok(Self {
+            model: model.inlined()?.into_owned(),
+            options,
+            packings: Packings::default(),
+            idle: Mutex::default(),
+        })
     }
 
     /// The outputs for `inputs`, whose types are converted as [`Inputs`] describes.
@@ -72,7 +78,13 @@ impl Session {
             Some(compiled) => compiled,
             None => {
                 progress.begin("Compiling")?;
-                let interpreter = compile(self.model.clone(), &mut inputs.clone(), &self.options, progress)?;
+                let interpreter = compile(
+                    self.model.clone(),
+                    &mut inputs.clone(),
+                    &self.options,
+                    &self.packings,
+                    progress,
+                )?;
                 Compiled { inputs: facts, interpreter }
             }
         };
