@@ -49,6 +49,8 @@ pub(crate) struct Placement {
     pub offsets: Vec<usize>,
     /// The size of the arena.
     pub bytes: usize,
+    /// The most bytes in use at once, below which no arena can be.
+    pub peak: usize,
 }
 
 /// Sets the offsets, each a multiple of `alignment`, and returns the size of the arena.
@@ -74,11 +76,11 @@ pub(crate) fn place_shapes(shapes: &[Vec<Block>], alignment: usize, effort: Effo
     let mut priorities: Vec<_> = heights.iter().map(|&height| (height as f64).ln()).collect();
     let mut order: Vec<_> = (0..shapes.len()).collect();
     let mut random = fastrand::Rng::with_seed(0);
-    let mut best = Placement { offsets: vec![0; shapes.len()], bytes: usize::MAX };
+    let mut best = Placement { offsets: vec![0; shapes.len()], bytes: usize::MAX, peak };
     for _ in 0..tries.clamp(FEWEST_TRIES, MOST_TRIES) {
         order.sort_by(|&a, &b| priorities[b].total_cmp(&priorities[a]));
         let mut taken = Occupancy::new(epochs);
-        let mut placement = Placement { offsets: vec![0; shapes.len()], bytes: 0 };
+        let mut placement = Placement { offsets: vec![0; shapes.len()], bytes: 0, peak };
         for &shape in &order {
             placement.offsets[shape] = taken.take_lowest(&claims[shape]);
             let top = placement.offsets[shape].saturating_add(heights[shape]);

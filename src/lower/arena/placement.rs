@@ -11,22 +11,47 @@ use crate::memory::{Block, Effort, place_shapes};
 /// How many blocks of one role, size and length of life can be in use at once, and still take turns in slots.
 const MOST_SLOTS: usize = 4;
 
+/// Slots may waste one part in this many of the arena before narrower ones are tried. That is for C, where each byte counts.
+const TOLERABLE_GAPS: usize = 32;
+
+/// How alike the lives of the blocks in one slot are.
+#[derive(Clone, Copy)]
+enum Likeness {
+    /// Of about the same length. That makes the most rounds equal, and so the C's tables short.
+    Rough,
+    /// Of the very same length. The first and the last rounds are then placed on their own, which leaves fewer gaps.
+    Exact,
+}
+
 impl Program {
     /// Sets the lives and the offsets of the blocks, and the size of the arena, from what the steps do.
     pub fn place(&mut self, options: &Options) {
         let lives = lives(&self.steps, self.blocks.len());
         let accesses = accesses(&self.steps, self.blocks.len());
-        let slots = self.slots(&lives);
-        let shapes: Vec<Vec<Block>> = slots
-            .iter()
-            .map(|slot| slot.iter().flat_map(|&block| parts(&accesses[block])).collect())
-            .collect();
-
         let in_arena = self.steps.iter().flat_map(Step::operands).filter(|operand| operand.block().is_some());
         let alignment =
             in_arena.map(|operand| operand.dtype.bytes_for(1)).fold(options.alignment, usize::max);
         let effort = if options.is_tight { Effort::Thorough } else { Effort::Quick };
-        let placement = place_shapes(&shapes, alignment, effort);
+        let place_slots = |slots: &[Vec<usize>]| {
+            let shape = |slot: &Vec<usize>| slot.iter().flat_map(|&block| parts(&accesses[block])).collect();
+            place_shapes(&Vec::from_iter(slots.iter().map(shape)), alignment, effort)
+        };
+
+        let mut slots = self.slots(&lives, Likeness::Rough);
+        let mut placement = place_slots(&slots);
+        if options.is_for_c()
+            && placement.bytes.saturating_sub(placement.peak) > placement.bytes / TOLERABLE_GAPS
+        {
+            let narrower = self.slots(&lives, Likeness::Exact);
+            if narrower.len() > slots.len() {
+                let other = place_slots(&narrower);
+                if other.bytes < placement.bytes {
+                    slots = narrower;
+                    placement = other;
+                }
+            }
+        }
+
         self.arena_bytes = placement.bytes;
         for (slot, offset) in slots.into_iter().zip(placement.offsets) {
             for block in slot {
@@ -48,7 +73,7 @@ impl Program {
     }
 
     /// The blocks that are in use, sorted into slots. Those of a slot are alike, and take turns at one offset.
-    fn slots(&self, lives: &[Life]) -> Vec<Vec<usize>> {
+    fn slots(&self, lives: &[Life], likeness: Likeness) -> Vec<Vec<usize>> {
         let roles = roles(&self.steps, self.blocks.len());
         let mut used: Vec<_> =
             (0..lives.len()).filter(|&block| lives[block].first <= lives[block].last).collect();
@@ -59,8 +84,12 @@ impl Program {
         for block in used {
             let life = lives[block];
             // A ring may have the role and the size of a band. In one slot with it, the band would seem to live as long.
-            let magnitude = (life.last - life.first + 1).ilog(8);
-            let candidates = alike.entry((roles[block], self.blocks[block].bytes, magnitude)).or_default();
+            let steps = life.last - life.first + 1;
+            let length = match likeness {
+                Likeness::Rough => steps.ilog(8) as usize,
+                Likeness::Exact => steps,
+            };
+            let candidates = alike.entry((roles[block], self.blocks[block].bytes, length)).or_default();
             let is_free =
                 |&&slot: &&usize| slots[slot].last().is_some_and(|&last| lives[last].last < life.first);
             if let Some(&slot) = candidates.iter().find(is_free) {
