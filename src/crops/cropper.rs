@@ -18,7 +18,7 @@ const FEWEST_GRAINS: usize = 4;
 /// The windows of attention are cut by Reshapes, which have no strides. These factors cover the usual ones.
 const WINDOW_FACTORS: [usize; 3] = [3, 5, 7];
 /// The interpreter's arena and scratch may exceed the peak.
-const RUNNING_FACTOR: usize = 2;
+pub(crate) const RUNNING_FACTOR: usize = 2;
 
 /// A length for crops along one axis, which may start at any multiple of `grain`.
 #[derive(Clone, Copy, Debug)]

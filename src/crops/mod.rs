@@ -5,4 +5,6 @@ pub(crate) mod boxes;
 mod cropper;
 mod resize;
 
-pub(crate) use cropper::{Compiled, CropSize, Cropper, SHORTEST_CROP, bytes_to_run, run, with_size};
+pub(crate) use cropper::{
+    Compiled, CropSize, Cropper, RUNNING_FACTOR, SHORTEST_CROP, bytes_to_run, run, with_size,
+};

@@ -30,9 +30,11 @@ use super::inputs::Sampler;
 use super::leeway::{Leeway, quantizes};
 use super::options::{Report, VerifyOptions};
 use super::outcome::Verification;
-use crate::crops::{bytes_to_run, run};
+use crate::crops::{RUNNING_FACTOR, bytes_to_run, run};
 use crate::graph::{Graph, ValueId};
 use crate::model::Model;
+use crate::recipes::{Budget, Fit};
+use crate::rewrite::Pipeline;
 use crate::tensor::Tensor;
 use stitch::Stitcher;
 
@@ -69,7 +71,13 @@ fn on_crops(
     // A model that was fitted to a budget runs whole. One that was only simplified is as large as its original.
     let other_fits = bytes_to_run(sized.other) <= room;
     let other = if other_fits { None } else { Stitcher::measure(sized.other, room, tolerance) };
-    let whole_other = if other_fits { run(sized.other, &inputs) } else { None };
+    let whole_other = if other_fits {
+        run(sized.other, &inputs)
+    } else if other.is_none() {
+        fitted(sized.other, room).and_then(|fitted| run(fitted.graph(), &inputs))
+    } else {
+        None
+    };
 
     let mut verification = None;
     for factor in MARGIN_FACTORS {
@@ -87,6 +95,14 @@ fn on_crops(
         }
     }
     Ok(verification)
+}
+
+/// A model in tall bands may be too large to run, and takes no crops either. So it is tiled further. The original
+/// never is, so a fault of the tiler could only show as a difference.
+fn fitted(graph: &Graph, room: usize) -> Option<Model> {
+    let mut model = Model::new(graph.clone());
+    Pipeline::from(Fit::new(Budget::Bytes(room / RUNNING_FACTOR))).apply(&mut model).ok()?;
+    Some(model)
 }
 
 /// The memory that is left for running, once the whole inputs and outputs are held.

@@ -77,6 +77,17 @@ fn an_original_that_does_not_fit_is_verified_on_crops() {
 }
 
 #[test]
+fn a_tiled_model_that_is_too_large_itself_is_tiled_further() {
+    let original = without_halos(1, 2);
+    let mut halves = original.clone();
+    Pipeline::from(Tile::new(2)).apply(&mut halves).unwrap();
+    let verification = verified_in(peak(&halves), &original, &halves).unwrap();
+    assert!(verification.is_verified() && verification.windowed, "{verification}");
+    let seamed = verified_in(peak(&halves), &original, &without_halos(2, 2)).unwrap();
+    assert!(seamed.difference.is_some(), "{seamed}");
+}
+
+#[test]
 fn crops_find_the_seams_along_either_axis() {
     const BAND: usize = SIZE / 6;
     let original = without_halos(1, 2);
