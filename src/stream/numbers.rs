@@ -8,7 +8,7 @@ use crate::tensor::{DType, Tensor};
 pub(super) type Built<T = ValueId> = Result<T, GraphError>;
 
 /// The opset of Range.
-const FIRST_OPSET_OF_RANGE: u32 = 11;
+pub(super) const FIRST_OPSET_OF_RANGE: u32 = 11;
 
 /// Adds such nodes to a graph. A single number is a list of one, which broadcasts.
 pub(super) trait Numbers: Build + Sized {

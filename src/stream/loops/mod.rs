@@ -17,6 +17,7 @@ mod normalize;
 mod passes;
 mod roles;
 mod sizes;
+mod stack;
 mod write;
 
 use std::ops::RangeInclusive;

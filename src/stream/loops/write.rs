@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::passes::{Pass, Plan};
 use super::roles::Roles;
 use super::sizes::{Measures, Size};
+use super::stack::Stack;
 use crate::graph::{Build, Graph, NodeId, Origin, ValueId};
 use crate::ops::{Binary, Op};
 use crate::stream::length::Scaling;
@@ -57,16 +58,6 @@ pub(super) fn write(
     let mut graph = outer.graph;
     graph.prune();
     Ok(graph)
-}
-
-/// All the rows of a tensor, as a Loop gave them. They are its first axis, so that no copy is needed to join the bands.
-#[derive(Clone, Copy)]
-struct Stack {
-    value: ValueId,
-    /// Their axis in the original.
-    axis: usize,
-    /// How many rows come before the first real one.
-    delay: usize,
 }
 
 /// The graph around the Loops. Its tables lead from the original's tensors to its own.
@@ -155,8 +146,7 @@ impl Outer<'_> {
         let mut results = vec![goes_on];
         results.extend(states.iter().map(|state| state.next));
         for value in &pass.stores {
-            let perm = moving_first(timing.tracks[value].axis, self.rank(*value));
-            results.push(body.add(Op::Transpose { perm }, &[rows[value]])?);
+            results.push(Stack::slice_of(&mut body, rows[value], self.rank(*value), timing.tracks[value])?);
         }
         for result in results {
             let name = body.fresh_name("next");
@@ -168,6 +158,7 @@ impl Outer<'_> {
             body.outputs().to_vec(),
         );
         body.prune();
+        put_ends_last_in_reverse(&mut body);
 
         let mut inputs = vec![Some(turns), Some(self.graph.constant(Tensor::scalar(true)))];
         for state in &states {
@@ -184,12 +175,7 @@ impl Outer<'_> {
         self.wholes.extend(gathered.into_iter().map(|(result, state)| (result, results[state])));
         for (&value, &stacked) in pass.stores.iter().zip(&results[states.len()..]) {
             let rank = self.rank(value);
-            let shape = self.graph.add(Op::Shape { start: 0, end: None }, &[stacked])?;
-            let band_shape = self.graph.slice(shape, 0, 1..rank + 1)?;
-            let shape = self.graph.with_entries(band_shape, rank, &[0], -1.0)?;
-            let joined = self.graph.add(Op::Reshape { allow_zero: false }, &[stacked, shape])?;
-            let track = timing.tracks[&value];
-            self.stacks.insert(value, Stack { value: joined, axis: track.axis, delay: track.delay });
+            self.stacks.insert(value, Stack::new(&mut self.graph, stacked, rank, timing.tracks[&value])?);
         }
         Ok(())
     }
@@ -240,11 +226,7 @@ impl Measures for Outer<'_> {
             return Ok(self.graph.copy_initializer(self.open, value));
         };
         let length = self.size(value, stack.axis)?;
-        let start = self.graph.ints(&[stack.delay as i64]);
-        let end = self.graph.with_number(Binary::Add, length, stack.delay as i64)?;
-        let real = self.graph.add(Op::Slice, &[stack.value, start, end])?;
-        let perm = moving_back(stack.axis, self.rank(value));
-        let whole = self.graph.add(Op::Transpose { perm }, &[real])?;
+        let whole = stack.whole(&mut self.graph, length)?;
         self.wholes.insert(value, whole);
         Ok(whole)
     }
@@ -324,22 +306,14 @@ impl Surroundings for Inside<'_, '_> {
             return step.add(Op::Gather { axis: axis as i64 }, &[whole, positions]);
         };
         let all = self.import(step, stack.value)?;
-        let positions = step.with_number(Binary::Add, positions, stack.delay as i64)?;
-        let rows = step.add(Op::Gather { axis: 0 }, &[all, positions])?;
-        step.add(Op::Transpose { perm: moving_back(axis, self.outer.rank(value)) }, &[rows])
+        Stack { value: all, ..stack }.rows(step, positions)
     }
 }
-
-/// The permutation that makes `axis` the first.
-fn moving_first(axis: usize, rank: usize) -> Vec<usize> {
-    let mut perm: Vec<_> = (0..rank).collect();
-    perm[..=axis].rotate_right(1);
-    perm
-}
-
-/// The permutation that undoes [`moving_first`].
-fn moving_back(axis: usize, rank: usize) -> Vec<usize> {
-    let mut perm: Vec<_> = (0..rank).collect();
-    perm[..=axis].rotate_left(1);
-    perm
+/// onnxruntime walks back from the nodes that nothing reads, and starts with the last of them. In this order it takes
+/// each layer's next state as soon as it can, and so lets go of that layer's rows before it goes on to the next.
+fn put_ends_last_in_reverse(body: &mut Graph) {
+    let (ends, mut order): (Vec<_>, Vec<_>) =
+        body.nodes().partition(|&node| body.successors(node).next().is_none());
+    order.extend(ends.into_iter().rev());
+    body.reorder(&order);
 }
