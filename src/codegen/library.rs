@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = embedded![
     "cortex_m0.h",
     "cortex_m3.h",
     "cortex_scalar.h",
+    "cortex_two_pixels.h",
     "depthwise.c",
     "direct_conv.c",
     "dynamic_quantize.c",

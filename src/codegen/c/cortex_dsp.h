@@ -2,11 +2,8 @@
  * A tile's windows are widened once for all filters. The weights of a convolution are [two filters][quad][filter]
  * [four weights], and are widened as they are loaded. */
 #pragma once
-#include "cortex_scalar.h"
+#include "cortex_two_pixels.h"
 #include "pairs.h"
-
-#define CORTEX_PIXELS 2
-#define CORTEX_STEP 8
 
 INLINED void widen_pixels(int pixels, const struct cortex_tile *tile) {
     const int8_t *x[2] = {tile->windows[0], tile->windows[pixels - 1]}, *end = x[0] + tile->depth;
@@ -39,8 +36,9 @@ INLINED struct pairs next_words(const uint32_t **from) {
     return words;
 }
 
-INLINED void multiply_pixels(int pixels, uint32_t *sums, const struct cortex_tile *tile, const uint32_t *w,
+INLINED void multiply_pixels(int pixels, uint32_t *sums, const struct cortex_tile *tile, const void *all_weights,
                              const uint32_t *bias, size_t filters) {
+    const uint32_t *w = all_weights;
     const uint32_t *bias_end = bias + filters, *end = tile->widened + (size_t)pixels * tile->depth / 2;
     do {
         const uint32_t *x = tile->widened;
@@ -58,21 +56,10 @@ INLINED void multiply_pixels(int pixels, uint32_t *sums, const struct cortex_til
                 }
             }
         } while (x != end);
-        UNROLLED for (int p = 0; p < pixels; p++) {
-            UNROLLED for (int f = 0; f < 2; f++) sums[p * CORTEX_BLOCK + f] = totals[p][f];
-        }
+        store_totals(pixels, sums, totals);
         sums += 2;
         bias += 2;
     } while (bias < bias_end);
-}
-
-SEPARATE void multiply_tile(uint32_t *sums, const struct cortex_tile *tile, const void *weights, const uint32_t *bias,
-                            size_t filters) {
-    if (tile->pixels == 2) {
-        multiply_pixels(2, sums, tile, weights, bias, filters);
-    } else {
-        multiply_pixels(1, sums, tile, weights, bias, filters);
-    }
 }
 
 /* Adds the products of the lower halves to one sum, and of the upper halves to another. */
@@ -91,14 +78,5 @@ INLINED void sum_these_taps(size_t tap_count, uint32_t *sums, const int8_t *cons
             add_each_product(&totals[1], &totals[3], x.odd, w.odd);
         }
         UNROLLED for (int k = 0; k < 4; k++) sums[k] = totals[k];
-    }
-}
-
-SEPARATE void sum_taps(uint32_t *sums, const int8_t *const *taps, size_t tap_count, size_t first, size_t count,
-                       const int8_t *weights, const uint32_t *bias) {
-    if (tap_count == 9) {
-        sum_these_taps(9, sums, taps, first, count, weights, bias);
-    } else {
-        sum_these_taps(tap_count, sums, taps, first, count, weights, bias);
     }
 }

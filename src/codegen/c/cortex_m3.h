@@ -1,10 +1,7 @@
 /* The inner loops for a Cortex-M3: two pixels by two filters, so that each byte that is loaded serves two products.
  * The weights of a convolution are [two filters][depth][filter]. */
 #pragma once
-#include "cortex_scalar.h"
-
-#define CORTEX_PIXELS 2
-#define CORTEX_STEP 8
+#include "cortex_two_pixels.h"
 
 INLINED void start_tile(struct cortex_tile *tile) { (void)tile; }
 
@@ -14,8 +11,9 @@ INLINED uint32_t add_product(uint32_t sum, int32_t a, int32_t b) {
     return sum;
 }
 
-INLINED void multiply_pixels(int pixels, uint32_t *sums, const struct cortex_tile *tile, const int8_t *w,
+INLINED void multiply_pixels(int pixels, uint32_t *sums, const struct cortex_tile *tile, const void *all_weights,
                              const uint32_t *bias, size_t filters) {
+    const int8_t *w = all_weights;
     const uint32_t *bias_end = bias + filters;
     do {
         const int8_t *x[2] = {tile->windows[0], tile->windows[pixels - 1]}, *end = x[0] + tile->depth;
@@ -29,21 +27,10 @@ INLINED void multiply_pixels(int pixels, uint32_t *sums, const struct cortex_til
             UNROLLED for (int p = 0; p < pixels; p++) x[p] += CORTEX_STEP;
             w += 2 * CORTEX_STEP;
         } while (x[0] != end);
-        UNROLLED for (int p = 0; p < pixels; p++) {
-            UNROLLED for (int f = 0; f < 2; f++) sums[p * CORTEX_BLOCK + f] = totals[p][f];
-        }
+        store_totals(pixels, sums, totals);
         sums += 2;
         bias += 2;
     } while (bias < bias_end);
-}
-
-SEPARATE void multiply_tile(uint32_t *sums, const struct cortex_tile *tile, const int8_t *weights, const uint32_t *bias,
-                            size_t filters) {
-    if (tile->pixels == 2) {
-        multiply_pixels(2, sums, tile, weights, bias, filters);
-    } else {
-        multiply_pixels(1, sums, tile, weights, bias, filters);
-    }
 }
 
 INLINED void sum_these_taps(size_t tap_count, uint32_t *sums, const int8_t *const *taps, size_t first, size_t count,
@@ -55,14 +42,5 @@ INLINED void sum_these_taps(size_t tap_count, uint32_t *sums, const int8_t *cons
             UNROLLED for (int k = 0; k < 4; k++) totals[k] = add_product(totals[k], x[k], weights[k]);
         }
         UNROLLED for (int k = 0; k < 4; k++) sums[k] = totals[k];
-    }
-}
-
-SEPARATE void sum_taps(uint32_t *sums, const int8_t *const *taps, size_t tap_count, size_t first, size_t count,
-                       const int8_t *weights, const uint32_t *bias) {
-    if (tap_count == 9) {
-        sum_these_taps(9, sums, taps, first, count, weights, bias);
-    } else {
-        sum_these_taps(tap_count, sums, taps, first, count, weights, bias);
     }
 }
