@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::fit::ArithmeticOption;
-use super::tile::HaloOption;
+use super::planning::PlanOptions;
 use super::{Console, Failure, Result, advice, load};
 use crate::export::{self, Cpu, ExportError, Target, Weights};
 use crate::graph::Graph;
@@ -39,15 +38,8 @@ pub(super) struct Export {
     #[command(flatten)]
     counted: load::IoOption,
 
-    /// Cut only this axis of a Conv's output: 0 is the batch, 2 the rows, 3 the columns [default: any]
-    #[arg(long, value_name = "N")]
-    axis: Option<usize>,
-
     #[command(flatten)]
-    halo: HaloOption,
-
-    #[command(flatten)]
-    arithmetic: ArithmeticOption,
+    plan: PlanOptions,
 
     /// Spread the code and the weights over this many C files, to compile them in parallel
     #[arg(long, value_name = "N", default_value = "1")]
@@ -134,9 +126,6 @@ impl Export {
             console
                 .hint("this many weights compile slowly; --weights elf or more --units make the build quick");
         }
-        if let Some(cpu) = options.cpu {
-            console.hint(format!("the C and its self-test now compile only with -mcpu={cpu}"));
-        }
         console.report(&report)
     }
 
@@ -156,9 +145,9 @@ impl Export {
             name: self.name.clone(),
             memory: self.memory,
             io: self.counted.io(),
-            axis: self.axis,
-            halo: self.halo.halo,
-            max_arithmetic: self.arithmetic.max_arithmetic,
+            axis: self.plan.axis,
+            halo: self.plan.halo.halo,
+            max_arithmetic: self.plan.arithmetic.max_arithmetic,
             units: self.units.get(),
             weights,
             cpu: self.cpu,

@@ -3,9 +3,9 @@
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::tile::HaloOption;
+use super::planning::PlanOptions;
 use super::{Console, Result, load, rewrite};
-use crate::recipes::{Arithmetic, Budget};
+use crate::recipes::Budget;
 use crate::workflows::{self, COSTLY_IN_ONNXRUNTIME, FitOptions, InputShape, Runtime};
 
 /// Tile as little as it takes to fit a memory budget
@@ -21,15 +21,9 @@ pub(super) struct Fit {
     #[arg(long, value_name = "SIZE|min")]
     memory: Budget,
 
-    /// Cut only this axis of a Conv's output: 0 is the batch, 2 the rows, 3 the columns [default: any]
-    #[arg(long, value_name = "N")]
-    axis: Option<usize>,
-
     #[command(flatten)]
-    halo: HaloOption,
+    plan: PlanOptions,
 
-    #[command(flatten)]
-    arithmetic: ArithmeticOption,
     /// Bound this runtime's real memory: the bands become Loops, and open sizes stay open
     #[arg(long = "for", value_name = "RUNTIME", ignore_case = true, conflicts_with = "halo")]
     #[arg(value_parser = PossibleValuesParser::new(["onnxruntime"]).try_map(|name| name.parse::<Runtime>()))]
@@ -50,23 +44,15 @@ pub(super) struct Fit {
     rewrite: rewrite::Options,
 }
 
-#[derive(Args)]
-pub(super) struct ArithmeticOption {
-    /// The most multiply-adds, as a factor of the model's own; above 1, halos and tensors may be computed again to
-    /// save memory [default: 1, or any with --halo recompute]
-    #[arg(long, value_name = "FACTOR|any")]
-    pub max_arithmetic: Option<Arithmetic>,
-}
-
 impl Fit {
     pub fn run(self, console: &Console) -> Result {
         self.rewrite.run("fitted", console, |model, verify, progress| {
             let options = FitOptions {
                 memory: self.memory,
                 io: self.io.io(),
-                axis: self.axis,
-                halo: self.halo.halo,
-                max_arithmetic: self.arithmetic.max_arithmetic,
+                axis: self.plan.axis,
+                halo: self.plan.halo.halo,
+                max_arithmetic: self.plan.arithmetic.max_arithmetic,
                 runtime: self.runtime,
                 plan_shapes: self.plan_shape,
                 simplify: !self.no_simplify,

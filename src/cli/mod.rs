@@ -8,6 +8,7 @@ mod extract;
 mod fit;
 mod inspect;
 mod matches;
+mod planning;
 mod quantize;
 mod recipes;
 mod run;

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::fit::ArithmeticOption;
 use super::inputs::Inputs;
 use super::output::check_data_destination;
 use super::pixels::parse_range;
+use super::planning::ArithmeticOption;
 use super::{Console, Result, advice, load};
 use crate::recipes::Budget;
 use crate::workflows::{self, MediaOptions, RunOptions};

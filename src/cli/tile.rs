@@ -2,8 +2,9 @@
 
 use clap::Args;
 
+use super::planning::HaloOption;
 use super::{Console, Result, rewrite};
-use crate::recipes::{self, Depth, Halo};
+use crate::recipes::{self, Depth};
 use crate::workflows::{self, TileOptions};
 
 /// Compute every convolution in slices, with the same results
@@ -37,13 +38,6 @@ pub(super) struct Tile {
 
     #[command(flatten)]
     rewrite: rewrite::Options,
-}
-
-#[derive(Args)]
-pub(super) struct HaloOption {
-    /// Keep the rows that the next band shares, or compute them again so that bands are independent
-    #[arg(long, value_name = "carry|recompute", default_value = "carry")]
-    pub halo: Halo,
 }
 
 impl Tile {

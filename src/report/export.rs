@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Report, Table, exact_bytes, rounded_bytes, some_of};
-use crate::export::{CProgram, Options, Port};
+use crate::export::{CProgram, Cpu, Options, Port};
 use crate::tensor::DType;
 use crate::words::counted;
 
@@ -42,6 +42,8 @@ pub struct ExportReport {
     pub files: Vec<String>,
     /// Options that did less than was asked.
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    cpu: Option<Cpu>,
 }
 
 impl ExportReport {
@@ -61,6 +63,7 @@ impl ExportReport {
             folder: folder.display().to_string(),
             files: files.iter().map(|file| file.display().to_string()).collect(),
             warnings: warnings(program, options),
+            cpu: options.cpu,
         }
     }
 }
@@ -120,11 +123,10 @@ impl fmt::Display for ExportReport {
             "",
             &format!("about {flash} in all, with {tables} of tables for {steps} and {code} of code"),
         ]);
-        write!(
-            f,
-            "{table}Wrote {} to {}; `make test` there checks the C",
-            counted(self.files.len(), "file"),
-            self.folder
-        )
+        write!(f, "{table}Wrote {} to {}; ", counted(self.files.len(), "file"), self.folder)?;
+        match self.cpu {
+            Some(cpu) => write!(f, "the C and its self-test compile only with -mcpu={cpu}"),
+            None => write!(f, "`make test` there checks the C"),
+        }
     }
 }
