@@ -84,6 +84,15 @@ def time_ours(command: list[str]) -> float:
     return float(json.loads(done.stdout)["fastest_seconds"])
 
 
+def process_cost(command: list[str]) -> tuple[float, int]:
+    """The seconds on the clock and the most resident MiB, by GNU time."""
+    done = subprocess.run(["time", "--format=%e %M", *command], capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, kibibytes = done.stderr.split()[-2:]
+    return float(seconds), int(kibibytes) // 1024
+
+
 def is_numeric(output: object) -> bool:
     """A classifier's outputs may be strings or dictionaries."""
     return isinstance(output, np.ndarray) and output.dtype.kind in "biuf"

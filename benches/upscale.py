@@ -7,14 +7,13 @@ Needs GNU time, numpy, onnxruntime, pillow and a release build.
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnxruntime as ort
-from compare import print_row
+from compare import print_row, process_cost
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -55,13 +54,6 @@ def run_onnxruntime(options: argparse.Namespace) -> None:
     Image.fromarray(result).save(options.only_write)
 
 
-def cost(command: list[str]) -> tuple[float, int]:
-    """The seconds on the clock, and the most resident MiB."""
-    done = subprocess.run(["time", "--format=%e %M", *command], check=True, capture_output=True, text=True)
-    seconds, kibibytes = done.stderr.split()[-2:]
-    return float(seconds), int(kibibytes) // 1024
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -88,7 +80,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # Plain TIFF files, so that no way is timed on its compression.
         files = [f"{scratch}/{number}.tiff" for number in range(len(ways))]
-        costs = [cost([*command, file]) for command, file in zip(ways.values(), files)]
+        costs = [process_cost([*command, file]) for command, file in zip(ways.values(), files)]
         whole = np.asarray(Image.open(files[0]), np.int16)
         print_row(["Way", "Seconds", "Resident MiB", "Largest error, of 255"])
         print_row(["---", "---:", "---:", "---:"])
