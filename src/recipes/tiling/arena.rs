@@ -22,10 +22,13 @@ use crate::rewrite::RewriteError;
 /// bands can leave fewer gaps.
 const CEILINGS_FOR_LEAST: [usize; 3] = [100, 103, 110];
 
-/// A plan of more actions takes seconds to lower. Only the first is tried, and none at all for a budget of this
-/// many times its peak.
+/// A plan of more actions takes seconds to lower, so only the first of those is tried.
 const MANY_ACTIONS: usize = 20_000;
-const ROOMY: usize = 2;
+
+/// No arena is this many times its plan's peak, plus these bytes. A budget above that is surely above the smallest
+/// arena, which then need not be looked for.
+const ROOMY_FACTOR: usize = 2;
+const ROOMY_BYTES: usize = 64 << 10;
 
 /// How many ceilings a budget tries before it falls back.
 const ATTEMPTS: usize = 4;
@@ -92,7 +95,8 @@ pub(crate) fn fit_arena<T, E: From<RewriteError>>(
     let cancelled = |cancelled| failed(TileError::Cancelled(cancelled));
     let mut planner = Planner::new(&layers, freedom, &request.progress).map_err(cancelled)?;
     let room = request.room.bytes().unwrap_or(0);
-    let least = planner.least(untiled, 0).map_err(cancelled)?;
+    let roomy_peak = room.saturating_sub(ROOMY_BYTES) / ROOMY_FACTOR;
+    let least = planner.least(untiled, roomy_peak).map_err(cancelled)?;
     let is_large = least.actions > MANY_ACTIONS;
     let mut within = |ceiling: usize| {
         let mut solution = Solution::of(least.turns.clone(), Vec::new());
@@ -107,7 +111,7 @@ pub(crate) fn fit_arena<T, E: From<RewriteError>>(
     };
 
     let mut smallest: Option<T> = None;
-    let is_roomy = is_large && room / ROOMY >= least.peak;
+    let is_roomy = roomy_peak > 0 && least.peak <= roomy_peak;
     let ceilings = if is_large { &CEILINGS_FOR_LEAST[..1] } else { &CEILINGS_FOR_LEAST[..] };
     for percent in ceilings.iter().filter(|_| !is_roomy) {
         let (lowered, _) = within(least.peak + least.peak / 100 * (percent - 100))?;
