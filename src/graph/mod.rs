@@ -238,8 +238,13 @@ impl Graph {
 
     /// As [`varying`](Self::varying), with `sources` counting as inputs.
     pub(crate) fn varying_with(&self, sources: impl IntoIterator<Item = ValueId>) -> ValueSet {
+        self.following_from(self.inputs.iter().copied().chain(sources))
+    }
+
+    /// `sources`, and the tensors that depend on their elements.
+    pub(crate) fn following_from(&self, sources: impl IntoIterator<Item = ValueId>) -> ValueSet {
         let mut varying = ValueSet::new(self);
-        varying.extend(self.inputs.iter().copied().chain(sources));
+        varying.extend(sources);
         for node in self.nodes().map(|node| &self[node]) {
             if !node.op.reads_only_shape() && node.reads().any(|value| varying.contains(value)) {
                 varying.extend(node.outputs());

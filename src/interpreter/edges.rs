@@ -1,6 +1,7 @@
 //! Graph networks that add or drop self loops have sizes that depend on the values of their edges. Only
 //! steps of known size have kernels, so these are compiled for the edges at hand, and again when those change.
 
+use super::tail::has_open_operand;
 use super::{Interpreter, RunError};
 use crate::graph::{Folding, Graph, NodeId};
 use crate::lower::Options;
@@ -17,11 +18,23 @@ pub(super) struct Source {
 impl Source {
     /// `None` unless `graph`, whose inputs have fixed shapes, has a scatter that their values may give a size.
     pub fn if_needed(graph: &Graph, options: &Options) -> Option<Self> {
-        let is_open =
-            |node: NodeId| graph[node].inputs().any(|input| graph[input].fact().fixed_shape().is_none());
-        let is_needed = graph.inputs().iter().any(|input| may_be_edges(graph[input].fact()))
-            && graph.nodes().any(|node| graph.is_scatter(node) && is_open(node));
-        is_needed.then(|| Self { graph: graph.clone(), options: options.clone(), facts: Vec::new() })
+        let (edges, features): (Vec<_>, Vec<_>) =
+            graph.inputs().iter().copied().partition(|input| may_be_edges(graph[input].fact()));
+        if edges.is_empty() {
+            return None;
+        }
+        // Indices that come from features, or from what a layer made of tokens, are no edges.
+        let layers = graph.nodes().filter(|&node| graph[node].op.multiplies());
+        let learned = graph.following_from(layers.flat_map(|node| graph[node].outputs()).chain(features));
+        let follows_edges =
+            |node: NodeId| graph[node].input(1).is_some_and(|indices| !learned.contains(indices));
+        if !graph
+            .nodes()
+            .any(|node| graph.is_scatter(node) && has_open_operand(graph, node) && follows_edges(node))
+        {
+            return None;
+        }
+        Some(Self { graph: graph.clone(), options: options.clone(), facts: Vec::new() })
     }
 }
 

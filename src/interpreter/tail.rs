@@ -20,8 +20,7 @@ pub(super) struct Tail {
 impl Tail {
     /// Cuts the tail off `graph`, if it has one. The outputs of `graph` are then the inputs of the tail.
     pub fn cut_off(graph: &mut Graph) -> Result<Option<Self>, GraphError> {
-        let is_open =
-            |node: NodeId| graph[node].inputs().any(|input| graph[input].fact().fixed_shape().is_none());
+        let is_open = |node: NodeId| has_open_operand(graph, node);
         let Some(first) = graph.nodes().find(|&node| graph[node].op.multiplies() && is_open(node)) else {
             return Ok(None);
         };
@@ -66,6 +65,10 @@ impl Tail {
     pub fn compiled(&mut self) -> Option<&mut Interpreter> {
         Some(&mut self.compiled.as_mut()?.1)
     }
+}
+
+pub(super) fn has_open_operand(graph: &Graph, node: NodeId) -> bool {
+    graph[node].inputs().any(|input| graph[input].fact().fixed_shape().is_none())
 }
 
 /// The type and shape of `tensor`, and its elements too if it is small enough to be a list of sizes.
