@@ -12,18 +12,22 @@ pub(super) type Shared = HashMap<Tensor, ValueId>;
 
 pub(super) struct Builder<'a, 'g> {
     pub patch: PatchBuilder<'g>,
-    /// Of earlier patches, and of this one.
+    /// The constants that earlier patches added.
     pub earlier: &'a Shared,
+    /// The constants that this patch adds.
     pub added: Shared,
 }
 
 impl Builder<'_, '_> {
+    /// A constant that holds `tensor`. It is added only if the recipe has not added an equal one.
     pub fn constant(&mut self, tensor: Tensor) -> ValueId {
-        let is_still_there = |value: &ValueId| self.patch.graph()[value].constant().is_some();
-        let earlier = self.earlier.get(&tensor).copied().filter(is_still_there);
-        earlier.unwrap_or_else(|| {
-            *self.added.entry(tensor.clone()).or_insert_with(|| self.patch.constant(tensor))
-        })
+        // A constant of an earlier patch may have been removed since.
+        if let Some(&value) = self.earlier.get(&tensor)
+            && self.patch.graph()[value].constant().is_some()
+        {
+            return value;
+        }
+        *self.added.entry(tensor.clone()).or_insert_with(|| self.patch.constant(tensor))
     }
 
     /// `tensor`, expanded if it is smaller than `shape`.
@@ -41,8 +45,10 @@ impl Builder<'_, '_> {
         layout: &[usize],
         positions: &[i64],
     ) -> Result<ValueId, Skip> {
-        let positions = match positions.iter().map(|&position| i32::try_from(position)).collect() {
-            Ok(narrow) => Tensor::new::<i32>(layout, narrow)?,
+        // Indices of 32 bits take half the room in the file.
+        let narrow: Result<Vec<_>, _> = positions.iter().map(|&position| i32::try_from(position)).collect();
+        let positions = match narrow {
+            Ok(narrow) => Tensor::new(layout, narrow)?,
             Err(_) => Tensor::new(layout, positions.to_vec())?,
         };
         let positions = self.constant(positions);
@@ -53,7 +59,7 @@ impl Builder<'_, '_> {
         self.repeat(&Op::Identity, vec![Some(value)], shape)
     }
 
-    /// Adds `op` with a result of `shape`, which an Expand and any kind of reshaping are told anew.
+    /// Adds `op` with a result of `shape`. An Expand or any kind of reshaping gets `shape` as its new target.
     pub fn repeat(
         &mut self,
         op: &Op,

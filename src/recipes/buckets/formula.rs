@@ -31,21 +31,31 @@ impl<'g> Formula<'g> {
     /// The formula for `message`, whose `readers` will no longer need it whole.
     pub fn new(graph: &'g Graph, message: PerEdge, readers: impl IntoIterator<Item = NodeId>) -> Self {
         let size = |value: ValueId| graph[value].fact().element_count();
-        let turn = |term: PerEdge| (graph[term.0].producer().map(|node| graph.position(node)), term);
-        let (mut pending, mut terms) = (BTreeSet::from([turn(message)]), Vec::new());
+        let with_position = |term: PerEdge| {
+            let position = graph[term.0].producer().map(|node| graph.position(node));
+            (position, term)
+        };
+        // The walk takes the latest tensor first, so it has seen all readers of a tensor before the tensor.
+        let mut pending = BTreeSet::from([with_position(message)]);
+        let mut terms = Vec::new();
+        // The nodes that the formula replaces.
         let mut inside: HashSet<_> = readers.into_iter().collect();
         while let Some((_, (value, axis))) = pending.pop_last() {
-            // What others read is computed anyway, and what is narrow costs less whole than in many pieces.
             let is_inside = |reader| inside.contains(&reader) || graph[reader].op().reads_only_shape();
             let is_private = !graph[value].is_output() && graph[value].readers().all(is_inside);
-            let term = Term::of(graph, (value, axis), is_private && size(value) >= size(message.0));
+            // A tensor that other nodes read is computed whole anyway. One that is narrower than the message
+            // costs less whole than in many pieces.
+            let may_repeat = is_private && size(value) >= size(message.0);
+            let term = Term::of(graph, (value, axis), may_repeat);
             let reads = match &term {
                 Term::Copy(source) => vec![(*source, axis)],
                 Term::Node(_, inputs) => inputs.iter().flatten().copied().collect(),
                 _ => Vec::new(),
             };
-            inside.extend(graph[value].producer().filter(|_| !reads.is_empty()));
-            pending.extend(reads.into_iter().map(turn));
+            if !reads.is_empty() {
+                inside.extend(graph[value].producer());
+            }
+            pending.extend(reads.into_iter().map(with_position));
             terms.push(((value, axis), term));
         }
         terms.reverse();
@@ -75,6 +85,7 @@ impl<'g> Formula<'g> {
     /// Adds the messages of `edges`, with axes of the sizes in `layout` in place of the edges' one.
     pub fn build(&self, builder: &mut Builder, edges: &[usize], layout: &[usize]) -> Result<ValueId, Skip> {
         let flat = [edges.len()];
+        // A gather can give any layout at once. Other nodes need the edges on one axis, and a reshape follows.
         let own_layout = if self.is_lookup() { layout } else { &flat };
         let positions: Vec<_> = edges.iter().map(|&edge| edge as i64).collect();
         let mut built = HashMap::new();
@@ -90,29 +101,35 @@ impl<'g> Formula<'g> {
                 Term::Constant(tensor) => builder.broadcast(share(tensor, axis, &positions)?, &shape)?,
                 Term::Node(node, terms) => {
                     let node = &self.graph[*node];
-                    let input =
-                        |(&own, term): (&Option<_>, &Option<_>)| term.map(|term| built[&term]).or(own);
-                    builder.repeat(node.op(), node.inputs.iter().zip(terms).map(input).collect(), &shape)?
+                    let mut inputs = node.inputs.clone();
+                    for (input, term) in inputs.iter_mut().zip(terms) {
+                        if let Some(term) = term {
+                            *input = Some(built[term]);
+                        }
+                    }
+                    builder.repeat(node.op(), inputs, &shape)?
                 }
             };
             built.insert((value, axis), piece);
         }
         let (message, _) = self.terms[self.terms.len() - 1];
-        match own_layout == layout {
-            true => Ok(built[&message]),
-            false => builder.reshape(built[&message], &resized(self.graph, message, layout)),
+        if own_layout == layout {
+            return Ok(built[&message]);
         }
+        builder.reshape(built[&message], &resized(self.graph, message, layout))
     }
 }
 
-/// The slices of a constant at `positions`, unless one stands for all.
+/// The slices of a constant at `positions`. A constant with one slice is the same for all edges, and stays whole.
 fn share(tensor: &Tensor, axis: usize, positions: &[i64]) -> Result<Tensor, Skip> {
     if tensor.shape()[axis] == 1 {
         return Ok(tensor.clone());
     }
-    let slices =
-        evaluate(&Op::Gather { axis: axis as i64 }, &[Some(tensor), Some(&Tensor::vector(positions))], 1);
-    Ok(slices.map_err(|error| Skip::declined(error.to_string()))?.remove(0))
+    let gather = Op::Gather { axis: axis as i64 };
+    let positions = Tensor::vector(positions);
+    let mut results = evaluate(&gather, &[Some(tensor), Some(&positions)], 1)
+        .map_err(|error| Skip::declined(error.to_string()))?;
+    Ok(results.remove(0))
 }
 
 /// The shape of a tensor with axes of `sizes` in place of one.
@@ -130,8 +147,15 @@ impl Term {
         if let Some((nodes, Indices::Known(ends))) = graph.edge_gather(value, axis) {
             return Self::Features(nodes, ends.to_i64s().unwrap_or_default());
         }
-        let node = graph[value].producer().filter(|_| may_repeat);
-        let repeated = || Some(Self::Node(node?, per_edge_inputs(graph, node?, axis)?));
-        graph.copied_from(value).map(Self::Copy).or_else(repeated).unwrap_or(Self::Whole)
+        if let Some(source) = graph.copied_from(value) {
+            return Self::Copy(source);
+        }
+        if may_repeat
+            && let Some(node) = graph[value].producer()
+            && let Some(inputs) = per_edge_inputs(graph, node, axis)
+        {
+            return Self::Node(node, inputs);
+        }
+        Self::Whole
     }
 }

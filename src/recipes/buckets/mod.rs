@@ -41,9 +41,10 @@ pub(super) const RECIPES: &[Entry] =
 
 fn from_settings(settings: &Settings) -> Result<Box<dyn Recipe>, String> {
     let read = |path: &str| read_npy(&mut BufReader::new(File::open(path)?));
-    let read =
-        |path: String| read(&path).map_err(|error| format!("cannot read the edges from {path}: {error}"));
-    let edges = settings.optional("edges")?.map(read).transpose()?;
+    let mut edges = None;
+    if let Some(path) = settings.optional::<String>("edges")? {
+        edges = Some(read(&path).map_err(|error| format!("cannot read the edges from {path}: {error}"))?);
+    }
     Ok(Box::new(BucketByDegree { edges, most_buckets: settings.optional("buckets")? }))
 }
 
@@ -94,17 +95,23 @@ impl Recipe for BucketByDegree {
 /// The name of the one input that `edges` suit, and the edges in its type.
 fn edge_input(graph: &Graph, edges: &Tensor) -> Result<(String, Tensor), String> {
     let indices = edges.to_i64s().ok_or_else(|| format!("the edges are {}, not integers", edges.dtype()))?;
-    let typed = |input: &ValueId| {
+    let mut suited = Vec::new();
+    for input in graph.inputs() {
         let fact = graph[input].fact();
-        let typed = Tensor::from_i64s(fact.dtype, edges.shape().to_vec(), indices.clone()).ok()?;
+        let Ok(typed) = Tensor::from_i64s(fact.dtype, edges.shape().to_vec(), indices.clone()) else {
+            continue;
+        };
         let fits = fact.dtype.is_integer() && fact.unify(&typed.clone().into()).is_some();
-        (fits && typed.to_i64s()? == indices).then(|| (graph[input].name().to_owned(), typed))
-    };
-    let suited: Vec<_> = graph.inputs().iter().filter_map(typed).collect();
-    <[_; 1]>::try_from(suited).map(|[input]| input).map_err(|suited| {
-        let inputs =
-            graph.inputs().iter().map(|input| format!("`{}` ({})", graph[input].name(), graph[input].fact()));
-        let (edges, inputs) = (Fact::from(edges.clone()), inputs.collect::<Vec<_>>().join(", "));
-        format!("the edges, {edges}, must suit one input, but they suit {} of {inputs}", suited.len())
-    })
+        // A narrow type may not hold every index.
+        if fits && typed.to_i64s().as_ref() == Some(&indices) {
+            suited.push((graph[input].name().to_owned(), typed));
+        }
+    }
+    if suited.len() == 1 {
+        return Ok(suited.remove(0));
+    }
+    let describe = |input: &ValueId| format!("`{}` ({})", graph[input].name(), graph[input].fact());
+    let inputs = graph.inputs().iter().map(describe).collect::<Vec<_>>().join(", ");
+    let edges = Fact::from(edges.clone());
+    Err(format!("the edges, {edges}, must suit one input, but they suit {} of {inputs}", suited.len()))
 }

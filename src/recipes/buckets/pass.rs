@@ -20,13 +20,23 @@ pub(super) fn run(rewriter: &mut Rewriter, known: &Graph, most_buckets: usize) {
     // Scatters of constants come last, because most are by then no longer needed.
     let mut scatters: Vec<_> = known.nodes().filter(|&node| known.is_scatter(node)).collect();
     scatters.sort_by_key(|&node| known[node].outputs().all(|result| known[result].constant().is_some()));
-    let wholes =
-        BTreeSet::from_iter(scatters.into_iter().flat_map(|node| pass.replace_scatter(node, most_buckets)));
-    // From the end, so that whatever a formula reads is still there.
+    let mut wholes = BTreeSet::new();
+    for node in scatters {
+        wholes.extend(pass.replace_scatter(node, most_buckets));
+    }
+
+    // The last tensor goes first, so that whatever a formula reads has not been replaced yet.
     let mut wholes = Vec::from_iter(wholes);
     wholes.sort_by_key(|(value, _)| known[value].producer().map(|node| known.position(node)));
-    wholes.into_iter().rev().for_each(|whole| pass.lighten(whole));
-    known.nodes().rev().filter(|&node| *known[node].op() == Op::If).for_each(|node| pass.bypass(node));
+    for whole in wholes.into_iter().rev() {
+        pass.lighten(whole);
+    }
+
+    for node in known.nodes().rev() {
+        if *known[node].op() == Op::If {
+            pass.bypass(node);
+        }
+    }
 }
 
 struct Pass<'a, 'm> {
@@ -37,7 +47,7 @@ struct Pass<'a, 'm> {
 }
 
 impl Pass<'_, '_> {
-    /// Returns the tensors that its buckets take their share of.
+    /// Replaces a scatter by buckets. Returns the tensors that they read, which are still computed for all edges.
     fn replace_scatter(&mut self, node: NodeId, most_buckets: usize) -> Vec<PerEdge> {
         let known = self.known;
         let Some(result) = known[node].output(0) else { return Vec::new() };
@@ -57,27 +67,33 @@ impl Pass<'_, '_> {
 
     /// Computes `whole` piece by piece if it comes from wider tensors, as attention scores do from pairs of features.
     /// Otherwise only its gathers change: with constant indices, the nodes that prepare the edges can go.
-    fn lighten(&mut self, whole @ (value, _): PerEdge) {
-        let (known, size) = (self.known, |value: ValueId| self.known[value].fact().element_count());
+    fn lighten(&mut self, whole: PerEdge) {
+        let (value, _) = whole;
+        let known = self.known;
+        let size = |value: ValueId| known[value].fact().element_count();
         let formula = Formula::new(known, whole, known[value].readers());
         if formula.pieces().any(|piece| size(piece) > size(value)) {
             self.recompute(whole, &formula, PIECES);
         } else {
-            formula.gathers().for_each(|gather| self.recompute(gather, &Formula::new(known, gather, []), 1));
+            for gather in formula.gathers() {
+                self.recompute(gather, &Formula::new(known, gather, []), 1);
+            }
         }
     }
 
+    /// Replaces a tensor by `formula`, computed for so many `pieces` of the edges and joined.
     fn recompute(&mut self, (value, axis): PerEdge, formula: &Formula, pieces: usize) {
-        let (known, edges) =
-            (self.known, Vec::from_iter(0..self.known[value].fact().size(axis).unwrap_or(0)));
+        let known = self.known;
+        let edge_count = known[value].fact().size(axis).unwrap_or(0);
+        let edges = Vec::from_iter(0..edge_count);
+        let edges_per_piece = edge_count.div_ceil(pieces).max(1);
         self.replace(value, |builder| {
             fold_shapes(builder, known, formula)?;
-            let piece = |edges: &[usize]| formula.build(builder, edges, &[edges.len()]);
-            let pieces = edges
-                .chunks(edges.len().div_ceil(pieces).max(1))
-                .map(piece)
-                .collect::<Result<Vec<_>, _>>()?;
-            Ok(builder.patch.concat(&pieces, axis)?)
+            let mut built = Vec::new();
+            for piece in edges.chunks(edges_per_piece) {
+                built.push(formula.build(builder, piece, &[piece.len()])?);
+            }
+            Ok(builder.patch.concat(&built, axis)?)
         });
     }
 
@@ -85,7 +101,7 @@ impl Pass<'_, '_> {
     /// inside these, which ONNX's checker notices once it can infer the right ones.
     fn bypass(&mut self, node: NodeId) {
         let (known, graph) = (self.known, self.rewriter.graph());
-        let Some(result) = known[node].output(0).filter(|_| known[node].outputs.len() == 1) else { return };
+        let [Some(result)] = known[node].outputs[..] else { return };
         let is_bucketed = |source: &ValueId| {
             let was_scatter = known[source].producer().is_some_and(|node| known.is_scatter(node));
             was_scatter && graph[source].producer().is_some_and(|node| !graph.is_scatter(node))
@@ -104,7 +120,11 @@ impl Pass<'_, '_> {
             builder.patch.replace(old, new)?;
             Ok((builder.patch.finish()?, builder.added))
         });
-        match patch.and_then(|(patch, added)| Ok(self.rewriter.apply(patch).map(|()| added)?)) {
+        let applied = patch.and_then(|(patch, added)| {
+            self.rewriter.apply(patch)?;
+            Ok(added)
+        });
+        match applied {
             Ok(added) if !self.rewriter.is_stopped() => self.shared.extend(added),
             Err(Skip::Declined(reason)) => self.rewriter.decline(NAME, node, reason),
             _ => {}
@@ -112,14 +132,15 @@ impl Pass<'_, '_> {
     }
 }
 
-/// A node that only measures a tensor would keep it alive.
+/// Replaces the measured shapes of the tensors in `formula` by constants, since a node that measures a tensor
+/// would keep it alive.
 fn fold_shapes(builder: &mut Builder, known: &Graph, formula: &Formula) -> Result<(), Skip> {
     let readers = formula.pieces().flat_map(|piece| known[piece].readers()).map(|node| &known[node]);
     let measures: BTreeSet<_> =
         readers.filter(|node| node.op().reads_only_shape()).flat_map(|node| node.outputs()).collect();
     for measure in measures {
-        if let (Some(_), Some(sizes)) = (builder.patch.graph()[measure].producer(), known[measure].constant())
-        {
+        let is_still_computed = builder.patch.graph()[measure].producer().is_some();
+        if is_still_computed && let Some(sizes) = known[measure].constant() {
             let sizes = builder.patch.constant(sizes.clone());
             builder.patch.replace(measure, sizes)?;
         }

@@ -10,21 +10,15 @@ pub(super) type PerEdge = (ValueId, usize);
 pub(super) fn per_edge_inputs(graph: &Graph, id: NodeId, axis: usize) -> Option<Vec<Option<PerEdge>>> {
     let (node, operands) = (&graph[id], graph.operands(id));
     let shape = |value: ValueId| graph[value].fact().fixed_shape();
-    let (result, first) =
-        (shape(node.output(0).filter(|_| node.outputs.len() == 1)?)?, shape(node.input(0)?)?);
+    let [Some(output)] = node.outputs[..] else { return None };
+    let result = shape(output)?;
+    let first_input = node.input(0)?;
+    let first = shape(first_input)?;
     let is_later = |other: i64| axis_index(other, first.len()).is_ok_and(|other| other > axis);
     let keeps_leading_axes = first.get(..=axis) == Some(&result[..=axis]);
     let treats_first_by_slices = match node.op() {
         op if op.is_elementwise() || *op == Op::Expand => {
-            let aligned = |(port, input): (usize, &Option<ValueId>)| match input {
-                Some(input) if port == 0 || *op != Op::Expand => {
-                    let own = shape(*input)?;
-                    let own_axis = (axis + own.len()).checked_sub(result.len());
-                    Some(own_axis.filter(|&k| own[k] == result[axis]).map(|k| (*input, k)))
-                }
-                _ => Some(None),
-            };
-            return node.inputs.iter().enumerate().map(aligned).collect();
+            return broadcast_inputs(graph, id, &result, axis);
         }
         Op::Concat { axis: joined } if is_later(*joined) => {
             return node.inputs().map(|part| shape(part).map(|_| Some((part, axis)))).collect();
@@ -47,7 +41,37 @@ pub(super) fn per_edge_inputs(graph: &Graph, id: NodeId, axis: usize) -> Option<
         }
         op => op.is_reshape(),
     };
-    let inputs =
-        (0..node.inputs.len()).map(|port| node.input(0).filter(|_| port == 0).map(|first| (first, axis)));
-    (treats_first_by_slices && keeps_leading_axes).then(|| inputs.collect())
+    if !treats_first_by_slices || !keeps_leading_axes {
+        return None;
+    }
+    let mut inputs = vec![None; node.inputs.len()];
+    inputs[0] = Some((first_input, axis));
+    Some(inputs)
+}
+
+/// The same for a node that broadcasts its inputs to the shape `result`. `None` if an input's shape is open.
+fn broadcast_inputs(
+    graph: &Graph,
+    id: NodeId,
+    result: &[usize],
+    axis: usize,
+) -> Option<Vec<Option<PerEdge>>> {
+    let node = &graph[id];
+    let mut inputs = vec![None; node.inputs.len()];
+    for (port, &input) in node.inputs.iter().enumerate() {
+        let Some(input) = input else { continue };
+        let is_target_shape = port > 0 && *node.op() == Op::Expand;
+        if is_target_shape {
+            continue;
+        }
+        // Broadcasting aligns the last axes. An input that lacks the axis, or is stretched along it, is the
+        // same for all edges.
+        let shape = graph[input].fact().fixed_shape()?;
+        if let Some(own_axis) = (axis + shape.len()).checked_sub(result.len())
+            && shape[own_axis] == result[axis]
+        {
+            inputs[port] = Some((input, own_axis));
+        }
+    }
+    Some(inputs)
 }

@@ -26,7 +26,7 @@ pub(super) struct Scatter<'g> {
 /// How the messages for one node combine.
 struct Reducer {
     kind: Reduction,
-    /// The same, between tensors.
+    /// The operator that does the same reduction between whole tensors.
     combine: Op,
     neutral: Tensor,
 }
@@ -44,16 +44,15 @@ impl<'g> Scatter<'g> {
         )?;
         let is_known = indices.is_some() && graph[node].inputs().all(is_fixed);
         Skip::unless(is_known, "its shapes are open; give the inputs fixed shapes")?;
-        let Some(ref ports @ EdgeScatter { destinations: Indices::Known(ref indices), .. }) =
-            graph.edge_scatter(node)
-        else {
-            return Err(Skip::declined("it does not move whole rows of features"));
-        };
+        let moves_no_rows = || Skip::declined("it does not move whole rows of features");
+        let ports = graph.edge_scatter(node).ok_or_else(moves_no_rows)?;
+        let Indices::Known(indices) = &ports.destinations else { return Err(moves_no_rows()) };
         let nodes = graph[ports.initial].fact().size(ports.axis).unwrap_or(0);
-        let destination = |index| position(index, nodes).map_err(|error| Skip::declined(error.to_string()));
-        let destinations =
-            indices.to_i64s().into_iter().flatten().map(destination).collect::<Result<_, _>>()?;
-        Ok(Self { graph, ports: ports.clone(), nodes, destinations })
+        let mut destinations = Vec::new();
+        for index in indices.to_i64s().unwrap_or_default() {
+            destinations.push(position(index, nodes).map_err(|error| Skip::declined(error.to_string()))?);
+        }
+        Ok(Self { graph, ports, nodes, destinations })
     }
 
     /// Adds the scatter's result, with messages from `formula`.
@@ -64,9 +63,11 @@ impl<'g> Scatter<'g> {
         most_buckets: usize,
     ) -> Result<ValueId, Skip> {
         let initial = self.graph.uncopied(self.ports.initial);
+        if self.destinations.is_empty() {
+            return Ok(initial);
+        }
         let dtype = self.graph[initial].fact().dtype;
         let (kind, combine, neutral) = match self.ports.reduction {
-            _ if self.destinations.is_empty() => return Ok(initial),
             ScatterReduction::None => return self.overwritten(builder),
             ScatterReduction::Add | ScatterReduction::Mean if dtype.is_float() => {
                 (Reduction::Sum, Op::from(Variadic::Sum), 0.0)
@@ -79,18 +80,21 @@ impl<'g> Scatter<'g> {
         };
         let reducer = Reducer { kind, combine, neutral: scalar(dtype, neutral)? };
         let mut result = self.reduced(builder, formula, &reducer, most_buckets)?;
+        // The initial values take part in the reduction, unless all of them are neutral.
         let compact = self.graph[initial].constant().map(|tensor| tensor.without_repeats(|_| true));
-        if compact.as_ref().is_none_or(|tensor| tensor.bytes() != reducer.neutral.bytes()) {
+        let starts_neutral = compact.as_ref().is_some_and(|tensor| tensor.bytes() == reducer.neutral.bytes());
+        if !starts_neutral {
             let initial = compact.map_or(initial, |tensor| builder.constant(tensor));
             result = builder.patch.add(reducer.combine, &[result, initial])?;
         }
         if self.ports.reduction == ScatterReduction::Mean {
+            // The initial value counts as one term of each mean.
             let mut counts = vec![1.0; self.nodes];
             for &node in &self.destinations {
                 counts[node] += 1.0;
             }
-            let counts =
-                builder.constant(Tensor::from_f64s(dtype, self.broadcasting(&[self.nodes]), counts)?);
+            let counts = Tensor::from_f64s(dtype, self.broadcasting(&[self.nodes]), counts)?;
+            let counts = builder.constant(counts);
             result = builder.patch.add(Binary::Div, &[result, counts])?;
         }
         Ok(result)
@@ -104,16 +108,19 @@ impl<'g> Scatter<'g> {
         reducer: &Reducer,
         most_buckets: usize,
     ) -> Result<ValueId, Skip> {
-        let (axis, schedule) =
-            (self.ports.axis, DegreeSchedule::new(&self.deliveries(reducer.kind), self.nodes));
-        let schedule = schedule.map_err(|error| Skip::declined(error.to_string()))?;
+        let axis = self.ports.axis;
+        let deliveries = self.deliveries(reducer.kind);
+        let schedule = DegreeSchedule::new(&deliveries, self.nodes)
+            .map_err(|error| Skip::declined(error.to_string()))?;
         let runs = schedule.runs(most_buckets);
         let size: usize = runs.iter().map(|run| schedule.padded_size(run)).sum();
         let most = limits::PADDED_EDGES.max(self.destinations.len());
         Skip::unless(size <= most, "so few buckets need too much padding")?;
 
-        let reduce = |run| self.bucket(builder, formula, reducer, &schedule.bucket(run));
-        let mut parts = runs.into_iter().map(reduce).collect::<Result<Vec<_>, _>>()?;
+        let mut parts = Vec::new();
+        for run in runs {
+            parts.push(self.bucket(builder, formula, reducer, &schedule.bucket(run))?);
+        }
         // Nodes without messages all read one last row.
         let reached = self.nodes - schedule.isolated();
         if reached < self.nodes {
@@ -123,6 +130,7 @@ impl<'g> Scatter<'g> {
         if reached == self.nodes && schedule.node_ids.is_sorted() {
             return Ok(sorted);
         }
+        // The rows are in the schedule's order, so a gather puts each back at its node.
         let mut places = vec![0; self.nodes];
         for (place, &node) in schedule.node_ids.iter().enumerate() {
             places[node] = place.min(reached) as i64;
@@ -130,20 +138,29 @@ impl<'g> Scatter<'g> {
         builder.gather(sorted, axis, &[self.nodes], &places)
     }
 
-    /// The node of each message. One message is as good as many, where all are equal and only an extreme counts.
+    /// The node that each message goes to.
     fn deliveries(&self, kind: Reduction) -> Vec<usize> {
-        let EdgeScatter { messages, axis, .. } = self.ports;
-        let (all, source) = (self.graph[messages].fact(), self.graph[self.graph.unexpanded(messages)].fact());
-        let own_axis = source.rank().zip(all.rank()).map(|(own, rank)| (axis + own).checked_sub(rank));
-        let are_equal = own_axis.is_some_and(|axis| axis.is_none_or(|axis| source.size(axis) == Some(1)));
         let mut deliveries = self.destinations.clone();
-        if are_equal && matches!(kind, Reduction::Max | Reduction::Min) {
+        // The extreme of equal messages is any one of them, so one for each node is enough.
+        if matches!(kind, Reduction::Max | Reduction::Min) && self.has_equal_messages() {
             deliveries.sort_unstable();
             deliveries.dedup();
         }
         deliveries
     }
 
+    /// Whether the messages are one message, broadcast along the edges.
+    fn has_equal_messages(&self) -> bool {
+        let EdgeScatter { messages, axis, .. } = self.ports;
+        let source = self.graph[self.graph.unexpanded(messages)].fact();
+        let Some(source_rank) = source.rank() else { return false };
+        let Some(rank) = self.graph[messages].fact().rank() else { return false };
+        // Broadcasting aligns the last axes, so the source may lack the axis of the edges.
+        let source_axis = (axis + source_rank).checked_sub(rank);
+        source_axis.is_none_or(|axis| source.size(axis) == Some(1))
+    }
+
+    /// Adds the combined messages of each node in `bucket`.
     fn bucket(
         &self,
         builder: &mut Builder,
@@ -155,6 +172,7 @@ impl<'g> Scatter<'g> {
         if degree == 1 {
             return formula.build(builder, messages, &[nodes]);
         }
+        // Padding repeats a message, which changes a sum or a product but not an extreme.
         let needs_mask = matches!(reducer.kind, Reduction::Sum | Reduction::Prod) && is_real.contains(&false);
         let has_long_rows = self.shape_for(nodes).iter().product::<usize>() >= LEAST_ROW_ELEMENTS;
         let is_quicker_by_rows = degree <= MOST_SEPARATE_ROWS && has_long_rows && formula.is_lookup();
@@ -170,12 +188,14 @@ impl<'g> Scatter<'g> {
             block = builder.patch.add(Op::Where, &choice)?;
         }
         let axes = builder.patch.ints(&[self.ports.axis as i64]);
-        Ok(builder.patch.add(Reduce { keep_dims: false, ..Reduce::new(reducer.kind) }, &[block, axes])?)
+        let reduce = Reduce { keep_dims: false, ..Reduce::new(reducer.kind) };
+        Ok(builder.patch.add(reduce, &[block, axes])?)
     }
 
     /// Without a reduction, a node takes its last message.
     fn overwritten(&self, builder: &mut Builder) -> Result<ValueId, Skip> {
         let EdgeScatter { initial, messages, axis, .. } = self.ports;
+        // Positions in the initial rows followed by the messages. A node without messages keeps its own row.
         let mut sources: Vec<_> = (0..self.nodes as i64).collect();
         for (edge, &node) in self.destinations.iter().enumerate() {
             sources[node] = (self.nodes + edge) as i64;
@@ -191,11 +211,12 @@ impl<'g> Scatter<'g> {
 
     /// `sizes`, followed by ones for the axes of the features.
     fn broadcasting(&self, sizes: &[usize]) -> Vec<usize> {
-        [sizes, &vec![1; self.shape_for(1).len() - self.ports.axis - 1]].concat()
+        let feature_axes = self.shape_for(1).len() - self.ports.axis - 1;
+        [sizes, &vec![1; feature_axes]].concat()
     }
 }
 
-/// An infinity becomes the nearest integer.
+/// `value` as a scalar of `dtype`. For an integer type, an infinity becomes its least or greatest value.
 fn scalar(dtype: DType, value: f64) -> Result<Tensor, Skip> {
     match dtype {
         DType::I32 => Ok(Tensor::scalar(value as i32)),

@@ -61,8 +61,12 @@ impl DegreeSchedule {
     pub fn new(destinations: &[usize], nodes: usize) -> Result<Self, NoSuchNode> {
         let mut degree_of = vec![0usize; nodes];
         for (edge, &node) in destinations.iter().enumerate() {
-            *degree_of.get_mut(node).ok_or(NoSuchNode { edge, node, nodes })? += 1;
+            if node >= nodes {
+                return Err(NoSuchNode { edge, node, nodes });
+            }
+            degree_of[node] += 1;
         }
+        // Nodes sort by degree, but those without messages come last.
         let place = |node: usize| (degree_of[node] == 0, degree_of[node], node);
         let mut node_ids: Vec<_> = (0..nodes).collect();
         node_ids.sort_by_key(|&node| place(node));
@@ -83,15 +87,32 @@ impl DegreeSchedule {
 
     /// Runs of degrees other than zero, at most `most` of them, joined wherever that adds least padding.
     pub(super) fn runs(&self, most: usize) -> Vec<Range<usize>> {
-        let degrees = (0..self.degrees.len()).filter(|&k| self.degrees[k] > 0);
-        let mut runs: Vec<_> = degrees.map(|k| (k..k + 1, self.node_sections[k])).collect();
-        while runs.len() > most.max(1) {
-            let top = |k: usize| self.degrees[runs[k].0.end - 1];
-            let upper = (1..runs.len()).min_by_key(|&k| runs[k - 1].1 * (top(k) - top(k - 1))).unwrap_or(1);
-            let (run, nodes) = runs.remove(upper);
-            runs[upper - 1] = (runs[upper - 1].0.start..run.end, runs[upper - 1].1 + nodes);
+        struct Run {
+            buckets: Range<usize>,
+            nodes: usize,
+            /// The highest of its degrees, to which all its nodes are padded.
+            degree: usize,
         }
-        runs.into_iter().map(|(run, _)| run).collect()
+        let mut runs = Vec::new();
+        for (bucket, &degree) in self.degrees.iter().enumerate() {
+            if degree > 0 {
+                runs.push(Run { buckets: bucket..bucket + 1, nodes: self.node_sections[bucket], degree });
+            }
+        }
+        while runs.len() > most.max(1) {
+            // Joining two neighbours pads each node of the lower to the degree of the upper.
+            let added_padding = |lower: &usize| {
+                let (lower, upper) = (&runs[*lower], &runs[lower + 1]);
+                lower.nodes * (upper.degree - lower.degree)
+            };
+            let cheapest = (0..runs.len() - 1).min_by_key(added_padding).unwrap_or(0);
+            let upper = runs.remove(cheapest + 1);
+            let joined = &mut runs[cheapest];
+            joined.buckets.end = upper.buckets.end;
+            joined.nodes += upper.nodes;
+            joined.degree = upper.degree;
+        }
+        runs.into_iter().map(|run| run.buckets).collect()
     }
 
     /// The number of messages in a run, padding included.
@@ -99,15 +120,27 @@ impl DegreeSchedule {
         self.node_sections[run.clone()].iter().sum::<usize>() * self.degrees[run.end - 1]
     }
 
+    /// The nodes of a run as one bucket, padded to its highest degree.
     pub(super) fn bucket(&self, run: Range<usize>) -> Bucket {
-        let mut rest = &self.message_ids[self.message_sections[..run.start].iter().sum()..];
         let degree = self.degrees[run.end - 1];
-        let degrees = run.flat_map(|k| std::iter::repeat_n(self.degrees[k], self.node_sections[k]));
-        let inboxes: Vec<_> = degrees.filter_map(|degree| rest.split_off(..degree)).collect();
-        let row = |row: usize| {
-            inboxes.iter().map(move |inbox| (inbox[row.min(inbox.len() - 1)], row < inbox.len()))
-        };
-        let (messages, is_real) = (0..degree).flat_map(row).unzip();
+        // An inbox holds the messages of one node.
+        let mut inboxes = Vec::new();
+        let mut start: usize = self.message_sections[..run.start].iter().sum();
+        for bucket in run {
+            for _ in 0..self.node_sections[bucket] {
+                let end = start + self.degrees[bucket];
+                inboxes.push(&self.message_ids[start..end]);
+                start = end;
+            }
+        }
+        let mut messages = Vec::new();
+        let mut is_real = Vec::new();
+        for row in 0..degree {
+            for inbox in &inboxes {
+                messages.push(inbox[row.min(inbox.len() - 1)]);
+                is_real.push(row < inbox.len());
+            }
+        }
         Bucket { nodes: inboxes.len(), degree, messages, is_real }
     }
 }
