@@ -12,6 +12,9 @@ use crate::words::suggestion;
 
 const UNEQUAL: [Ordering; 2] = [Ordering::Less, Ordering::Greater];
 
+/// An opset so old that operands such as axes and bounds are still attributes in it.
+const OLD_OPSET: u32 = 7;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Condition {
     pub attribute: String,
@@ -38,7 +41,7 @@ impl Condition {
     pub fn check(&self, op: &Op) -> Result<(), String> {
         let (known, name) = (attributes_of(op, NEWEST_OPSET), &self.attribute);
         let Some(attribute) = known.iter().find(|attribute| attribute.name() == name) else {
-            let advice = match op.held_inputs(7).iter().find(|held| held.1 == name) {
+            let advice = match op.held_inputs(OLD_OPSET).iter().find(|held| held.1 == name) {
                 Some((port, ..)) => format!("; in every opset, write it as operand {}", port + 1),
                 None => suggestion(name, known.iter().map(AttributeProto::name)),
             };
@@ -57,21 +60,23 @@ impl Condition {
         if let (Form::Text(word), Some(found)) = (&self.value.0, &attribute.s) {
             return self.accepted.contains(&found[..].cmp(word.as_bytes()));
         }
-        let (Some(mut own), Some((mut found, dtype))) = (self.numbers(), numbers_in(attribute)) else {
-            return false;
-        };
-        if let Some(rank) = rank.filter(|_| self.attribute == "axis") {
-            own.values
-                .iter_mut()
-                .chain(&mut found)
-                .filter(|axis| **axis < 0.0)
-                .for_each(|axis| *axis += rank as f64);
+        let Some(mut own) = self.numbers() else { return false };
+        let Some((mut found, dtype)) = numbers_in(attribute) else { return false };
+        // An axis may be counted from either end, so both sides are counted from the front.
+        if self.attribute == "axis"
+            && let Some(rank) = rank
+        {
+            for axis in own.values.iter_mut().chain(&mut found) {
+                if *axis < 0.0 {
+                    *axis += rank as f64;
+                }
+            }
         }
         // Lists are unequal as soon as one pair is.
-        match self.accepted == UNEQUAL {
-            true => !own.admit(&found, dtype, &[Ordering::Equal]),
-            false => own.admit(&found, dtype, &self.accepted),
+        if self.accepted == UNEQUAL {
+            return !own.admit(&found, dtype, &[Ordering::Equal]);
         }
+        own.admit(&found, dtype, &self.accepted)
     }
 
     /// The attribute that this condition sets in a replacement. `like` is the operator's own, if that is known.
@@ -79,21 +84,21 @@ impl Condition {
         let mut attribute =
             AttributeProto { name: Some(self.attribute.clone()), ..AttributeProto::default() };
         let own_kind = like.and_then(|like| like.kind);
-        let numbers = match (&self.value.0, self.numbers()) {
-            (Form::Text(word), _)
-                if own_kind.is_none_or(|own| own == kind::STRING) && self.attribute != "to" =>
-            {
-                return Ok(AttributeProto {
-                    kind: Some(kind::STRING),
-                    s: Some(word.clone().into()),
-                    ..attribute
-                });
-            }
-            (_, numbers) => numbers.ok_or_else(|| format!("`{}` takes numbers", self.attribute))?,
+        // The `to` of a Cast is written as a word, but stored as the code of that type.
+        let takes_text = own_kind.is_none_or(|own| own == kind::STRING) && self.attribute != "to";
+        if takes_text && let Form::Text(word) = &self.value.0 {
+            attribute.kind = Some(kind::STRING);
+            attribute.s = Some(word.clone().into());
+            return Ok(attribute);
+        }
+        let numbers = self.numbers().ok_or_else(|| format!("`{}` takes numbers", self.attribute))?;
+        let written_kind = match (numbers.is_integer, numbers.is_list) {
+            (false, false) => kind::FLOAT,
+            (false, true) => kind::FLOATS,
+            (true, false) => kind::INT,
+            (true, true) => kind::INTS,
         };
-        let spelled = [[kind::FLOAT, kind::FLOATS], [kind::INT, kind::INTS]];
-        attribute.kind =
-            own_kind.or(Some(spelled[usize::from(numbers.is_integer)][usize::from(numbers.is_list)]));
+        attribute.kind = Some(own_kind.unwrap_or(written_kind));
         match (attribute.kind(), numbers.is_list, numbers.to_integers()) {
             (kind::FLOAT, false, _) => attribute.f = Some(numbers.values[0] as f32),
             (kind::FLOATS, true, _) => {
@@ -156,12 +161,10 @@ fn spelled_out(graph: &Graph, node: NodeId) -> Op {
     };
     if let Ok(sweeps) = sweeps {
         let each = |part: fn(&Sweep) -> usize| sweeps.iter().map(part).collect();
-        let (kernel, strides, dilations) =
-            (each(|it| it.kernel), each(|it| it.stride), each(|it| it.dilation));
         *window = Window {
-            kernel,
-            strides,
-            dilations,
+            kernel: each(|sweep| sweep.kernel),
+            strides: each(|sweep| sweep.stride),
+            dilations: each(|sweep| sweep.dilation),
             pads: window.padded_as(&sweeps).pads,
             auto_pad: window.auto_pad,
         };

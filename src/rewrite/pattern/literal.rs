@@ -57,10 +57,12 @@ impl Numbers {
 
     pub fn to_tensor(&self, dtype: DType) -> Result<Tensor, TensorError> {
         let shape = if self.is_list { vec![self.values.len()] } else { Vec::new() };
-        match self.to_integers().filter(|_| !dtype.is_float()) {
-            Some(integers) => Tensor::from_i64s(dtype, shape, integers),
-            None => Tensor::from_f64s(dtype, shape, self.values.clone()),
+        if !dtype.is_float()
+            && let Some(integers) = self.to_integers()
+        {
+            return Tensor::from_i64s(dtype, shape, integers);
         }
+        Tensor::from_f64s(dtype, shape, self.values.clone())
     }
 }
 

@@ -15,7 +15,9 @@ const MOST_SOLUTIONS: usize = 64;
 pub(super) struct Matcher<'a> {
     root: &'a Term,
     graph: &'a Graph,
+    /// The names that occur more than once in the pattern.
     repeated: Vec<&'a str>,
+    /// The solutions found so far for each call of the pattern, known by its address, at each node.
     solved: HashMap<(*const Call, NodeId), Rc<[Solution<'a>]>>,
 }
 
@@ -50,7 +52,8 @@ impl<'a> Matcher<'a> {
 
     /// `value` is `None` for an operand that is left out.
     fn solve(&mut self, term: &'a Term, value: Option<ValueId>) -> Vec<Solution<'a>> {
-        let when = |holds: bool| Vec::from_iter(holds.then(Solution::default));
+        // A term without captures or nodes has one empty solution if it holds, and none otherwise.
+        let when = |holds: bool| if holds { vec![Solution::default()] } else { Vec::new() };
         match (term, value) {
             (Term::Omittable(_), None) | (Term::Any, Some(_)) => when(true),
             (Term::Omittable(term), _) | (Term::Named(_, term), None) => self.solve(term, value),
@@ -60,8 +63,8 @@ impl<'a> Matcher<'a> {
             }
             (_, None) => Vec::new(),
             (Term::Constant(literal), Some(value)) => {
-                let constant = self.graph[value].constant();
-                when(constant.is_some_and(|tensor| literal.as_ref().is_none_or(|it| it.is_all_of(tensor))))
+                let Some(tensor) = self.graph[value].constant() else { return Vec::new() };
+                when(literal.as_ref().is_none_or(|literal| literal.is_all_of(tensor)))
             }
             (Term::Named(name, term), Some(value)) => {
                 let own = Solution { captures: vec![(name, value)], nodes: Vec::new() };
@@ -69,7 +72,9 @@ impl<'a> Matcher<'a> {
             }
             (Term::Call(call), Some(value)) => {
                 let mut all = self.solve_call(call, value).to_vec();
-                if let Some(first) = call.operands.first().filter(|_| call.is_optional) {
+                if call.is_optional
+                    && let Some(first) = call.operands.first()
+                {
                     all.extend(self.solve(first, Some(value)));
                 }
                 self.distinct(all)
@@ -79,17 +84,20 @@ impl<'a> Matcher<'a> {
 
     fn solve_call(&mut self, call: &'a Call, value: ValueId) -> Rc<[Solution<'a>]> {
         let graph = self.graph;
-        let is_called = |&node: &NodeId| {
-            call.operator.is_that_of(&graph[node]) && graph[node].outputs().next() == Some(value)
-        };
-        let Some(node) = graph[value].producer().filter(is_called) else { return Rc::default() };
+        let Some(node) = graph[value].producer() else { return Rc::default() };
+        let is_first_result = graph[node].outputs().next() == Some(value);
+        if !is_first_result || !call.operator.is_that_of(&graph[node]) {
+            return Rc::default();
+        }
         if let Some(known) = self.solved.get(&(std::ptr::from_ref(call), node)) {
             return known.clone();
         }
         let mut all = Vec::new();
         if attributes::hold(&call.conditions, graph, node) {
             all = self.solve_operands(call, node, &graph[node].inputs);
-            if let (&[a, b], true) = (&graph[node].inputs[..], call.operator.is_commutative()) {
+            if call.operator.is_commutative()
+                && let [a, b] = graph[node].inputs[..]
+            {
                 all.extend(self.solve_operands(call, node, &[b, a]));
             }
         }
@@ -105,15 +113,20 @@ impl<'a> Matcher<'a> {
         inputs: &[Option<ValueId>],
     ) -> Vec<Solution<'a>> {
         let has_too_many = !call.is_open && inputs.iter().skip(call.operands.len()).any(Option::is_some);
-        let mut partial =
-            Vec::from_iter((!has_too_many).then(|| Solution { captures: Vec::new(), nodes: vec![node] }));
+        if has_too_many {
+            return Vec::new();
+        }
+        // The solutions of the operands so far. Each is extended by every solution of the next that agrees.
+        let mut partial = vec![Solution { captures: Vec::new(), nodes: vec![node] }];
         for (port, term) in call.operands.iter().enumerate() {
             if partial.is_empty() {
                 break;
             }
-            let own = self.solve(term, inputs.get(port).copied().flatten());
-            partial = self
-                .distinct(partial.iter().flat_map(|before| own.iter().filter_map(|it| before.joined(it))));
+            let input = inputs.get(port).copied().flatten();
+            let own = self.solve(term, input);
+            let extended =
+                partial.iter().flat_map(|before| own.iter().filter_map(|next| before.joined(next)));
+            partial = self.distinct(extended);
         }
         partial
     }
@@ -122,10 +135,9 @@ impl<'a> Matcher<'a> {
     fn distinct(&self, all: impl IntoIterator<Item = Solution<'a>>) -> Vec<Solution<'a>> {
         let mut kept = Vec::<Solution>::new();
         for solution in all {
-            if !kept
-                .iter()
-                .any(|other| self.repeated.iter().all(|name| other.get(name) == solution.get(name)))
-            {
+            let binds_alike =
+                |other: &Solution| self.repeated.iter().all(|name| other.get(name) == solution.get(name));
+            if !kept.iter().any(binds_alike) {
                 kept.push(solution);
             }
             if kept.len() == MOST_SOLUTIONS {

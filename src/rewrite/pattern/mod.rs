@@ -239,7 +239,10 @@ impl Pattern {
     /// Every match, in running order. They may overlap, but none lies wholly within another.
     pub fn find_all(&self, graph: &Graph) -> Vec<Match> {
         let mut matcher = Matcher::new(&self.0, graph);
-        let (mut all, mut covering) = (Vec::<Match>::new(), HashMap::<NodeId, usize>::new());
+        let mut all = Vec::<Match>::new();
+        // For each node, the index in `all` of the match that took it last.
+        let mut covering = HashMap::<NodeId, usize>::new();
+        // The search runs backwards, so that a match is found before any that lies within it.
         for found in graph.nodes().rev().filter_map(|node| matcher.match_at(node)) {
             let is_within = |&larger: &usize| found.nodes.iter().all(|node| all[larger].nodes.contains(node));
             if !covering.get(&found.root()).is_some_and(is_within) {
@@ -262,7 +265,11 @@ impl Term {
         match self {
             Self::Call(call) => change(call),
             Self::Named(_, term) | Self::Omittable(term) => term.change_outermost(change),
-            Self::Choice(terms) => terms.iter_mut().for_each(|term| term.change_outermost(change)),
+            Self::Choice(terms) => {
+                for term in terms {
+                    term.change_outermost(change);
+                }
+            }
             Self::Any | Self::Constant(_) => {}
         }
     }

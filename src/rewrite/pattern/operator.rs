@@ -10,6 +10,9 @@ const NAMES: &str = include_str!("operators.txt");
 /// Where to look for an operator that is named without a domain.
 const USUAL_DOMAINS: [&str; 3] = ["", "ai.onnx.ml", "com.microsoft"];
 
+/// The domains of the ONNX standard.
+const STANDARD_DOMAINS: [&str; 2] = ["", "ai.onnx.ml"];
+
 const COMMUTATIVE: [&str; 13] = [
     "Add",
     "And",
@@ -35,19 +38,21 @@ pub(super) struct Operator {
 impl Operator {
     /// From `Name` or `some.domain.Name`.
     pub fn new(text: &str) -> Self {
-        let (domain, name) =
-            text.rsplit_once('.').map_or((None, text), |(domain, name)| (Some(domain), name));
-        Self { domain: domain.filter(|&domain| domain != "ai.onnx").map(Into::into), name: name.into() }
+        match text.rsplit_once('.') {
+            Some(("ai.onnx", name)) => Self { domain: None, name: name.into() },
+            Some((domain, name)) => Self { domain: Some(domain.into()), name: name.into() },
+            None => Self { domain: None, name: text.into() },
+        }
     }
 
     pub fn check_spelling(&self) -> Result<(), String> {
         if self.domain.is_some() || is_standard(&self.name) {
             return Ok(());
         }
-        let advice =
-            Some(suggestion(&self.name, NAMES.split_whitespace())).filter(|advice| !advice.is_empty());
-        let advice =
-            advice.unwrap_or_else(|| format!("; name a custom one with its domain: my.domain.{}", self.name));
+        let mut advice = suggestion(&self.name, NAMES.split_whitespace());
+        if advice.is_empty() {
+            advice = format!("; name a custom one with its domain: my.domain.{}", self.name);
+        }
         Err(format!("there is no operator `{}`{advice}", self.name))
     }
 
@@ -63,15 +68,18 @@ impl Operator {
         // An old Upsample is read as a Resize, and answers to both names.
         let is_named = node.op.name() == self.name
             || node.source.as_ref().is_some_and(|read| read.op_type() == self.name);
-        is_named
-            && match &self.domain {
-                Some(domain) => node.op.domain() == domain,
-                // onnxruntime's Attention and others share a name with a standard operator, but not its meaning.
-                None if matches!(node.op, Op::Composite(_)) => {
-                    self.blank().is_some_and(|op| op.domain() == node.op.domain())
-                }
-                None => !matches!(node.op, Op::Opaque(_)) || USUAL_DOMAINS[..2].contains(&node.op.domain()),
-            }
+        if !is_named {
+            return false;
+        }
+        if let Some(domain) = &self.domain {
+            return node.op.domain() == domain;
+        }
+        match node.op {
+            // onnxruntime's Attention and others share a name with a standard operator, but not its meaning.
+            Op::Composite(_) => self.blank().is_some_and(|op| op.domain() == node.op.domain()),
+            Op::Opaque(_) => STANDARD_DOMAINS.contains(&node.op.domain()),
+            _ => true,
+        }
     }
 
     pub fn is_commutative(&self) -> bool {

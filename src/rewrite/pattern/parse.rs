@@ -64,6 +64,8 @@ impl FromStr for Pattern {
         if term.least_calls() > 0 {
             return Ok(Self(term));
         }
+        // A lone word such as `relu` parses as a capture. If it is close to an operator's name, the spelling
+        // check ends with a question that suggests it, which helps more than the general message.
         let why = match Operator::new(text.trim()).check_spelling() {
             Err(why) if why.ends_with('?') && text.trim().chars().all(char::is_alphanumeric) => why,
             _ => "a pattern needs an operator that is not optional, as in `Relu?(Conv)`".into(),
@@ -129,7 +131,8 @@ impl<'a> Parser<'a> {
         let start = self.rest;
         if self.eat("(") {
             let term = self.choice()?;
-            return self.close(")", "`)`").map(|()| term);
+            self.close(")", "`)`")?;
+            return Ok(term);
         }
         match self.word() {
             Some("_") => Ok(Term::Any),
@@ -145,38 +148,53 @@ impl<'a> Parser<'a> {
         if !self.callable.contains(&name) {
             operator.check_spelling().map_err(|why| self.fault(start, why))?;
         }
+        // The `?` may stand before or after the conditions. Without brackets after it, it is the operand's.
         let mut is_optional = self.is_at_brackets() && self.eat("?");
-        let conditions =
-            if self.eat("[") { self.list("]", |parser| parser.condition(&operator))? } else { Vec::new() };
+        let mut conditions = Vec::new();
+        if self.eat("[") {
+            conditions = self.list("]", |parser| parser.condition(&operator))?;
+        }
         is_optional |= self.is_at_brackets() && self.eat("?");
-        let mut is_open = !self.eat("(");
-        let operands =
-            if is_open { Vec::new() } else { self.list(")", |parser| parser.operand_or_rest(&mut is_open))? };
-        let operands = operands.into_iter().flatten().collect();
+
+        // An operator without a list of operands takes any.
+        let has_operands = self.eat("(");
+        let mut is_open = !has_operands;
+        let mut operands = Vec::new();
+        if has_operands {
+            let items = self.list(")", |parser| parser.operand_or_rest(&mut is_open))?;
+            operands.extend(items.into_iter().flatten());
+        }
         Ok(Term::Call(Box::new(Call { operator, conditions, operands, is_open, is_optional })))
     }
 
+    /// An operand, or `None` for the `...` that sets `is_open` and must come last.
     fn operand_or_rest(&mut self, is_open: &mut bool) -> Parsed<Option<Term>> {
         if *is_open {
             return Err(self.expected("`)` after `...`"));
         }
-        *is_open = self.eat("...") || self.eat("…");
-        (!*is_open).then(|| self.choice()).transpose()
+        if self.eat("...") || self.eat("…") {
+            *is_open = true;
+            return Ok(None);
+        }
+        Ok(Some(self.choice()?))
     }
 
     fn condition(&mut self, operator: &Operator) -> Parsed<Condition> {
         let start = self.rest;
         let attribute = self.word().ok_or_else(|| self.expected("an attribute's name"))?.into();
-        let relation = RELATIONS.iter().find(|relation| self.eat(relation.0));
-        let accepted = relation.ok_or_else(|| self.expected("`=`, `!=`, `<`, `<=`, `>` or `>=`"))?.1.into();
+        let Some(&(_, accepted)) = RELATIONS.iter().find(|(sign, _)| self.eat(sign)) else {
+            return Err(self.expected("`=`, `!=`, `<`, `<=`, `>` or `>=`"));
+        };
         let value = match self.word().or_else(|| self.string()) {
             Some("true") => 1.into(),
             Some("false") => 0.into(),
             Some(word) => word.into(),
             None => self.numbers("a number, a list or a word")?,
         };
-        let condition = Condition { attribute, accepted, value };
-        operator.blank().map_or(Ok(()), |op| condition.check(&op)).map_err(|why| self.fault(start, why))?;
+        let condition = Condition { attribute, accepted: accepted.into(), value };
+        if let Some(op) = operator.blank() {
+            condition.check(&op).map_err(|why| self.fault(start, why))?;
+        }
         Ok(condition)
     }
 
@@ -187,7 +205,8 @@ impl<'a> Parser<'a> {
         } else {
             vec![self.number(expected)?]
         };
-        let (values, is_integer) = (all.iter().map(|it| it.0).collect(), all.iter().all(|it| it.1));
+        let values = all.iter().map(|&(value, _)| value).collect();
+        let is_integer = all.iter().all(|&(_, is_integer)| is_integer);
         Ok(Literal(Form::Numbers(Numbers { values, is_list, is_integer })))
     }
 
@@ -206,7 +225,8 @@ impl<'a> Parser<'a> {
         while !self.eat(end) {
             items.push(item(self)?);
             if !self.eat(",") {
-                return self.close(end, &format!("`,` or `{end}`")).map(|()| items);
+                self.close(end, &format!("`,` or `{end}`"))?;
+                break;
             }
         }
         Ok(items)
@@ -214,10 +234,13 @@ impl<'a> Parser<'a> {
 
     fn word(&mut self) -> Option<&'a str> {
         let word = self.span(|letter| letter.is_alphanumeric() || "_.".contains(letter));
-        (word.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && word != "inf"
-            && self.eat(word))
-        .then_some(word)
+        let starts_as_word = word.starts_with(|first: char| first.is_alphabetic() || first == '_');
+        // `inf` is a number.
+        if !starts_as_word || word == "inf" {
+            return None;
+        }
+        self.eat(word);
+        Some(word)
     }
 
     fn string(&mut self) -> Option<&'a str> {
@@ -227,16 +250,21 @@ impl<'a> Parser<'a> {
         Some(text)
     }
 
+    /// The start of the remaining text, for as long as `is_part` holds. Nothing is consumed.
     fn span(&self, is_part: impl Fn(char) -> bool) -> &'a str {
-        &self.rest[..self.rest.find(|letter| !is_part(letter)).unwrap_or(self.rest.len())]
+        let end = self.rest.find(|letter| !is_part(letter)).unwrap_or(self.rest.len());
+        &self.rest[..end]
     }
 
     fn is_at_brackets(&self) -> bool {
         self.rest.strip_prefix('?').unwrap_or(self.rest).trim_start().starts_with(['(', '['])
     }
 
+    /// Consumes `token` and the space after it, if it comes next.
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest.trim_start()).is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else { return false };
+        self.rest = rest.trim_start();
+        true
     }
 
     fn close(&mut self, token: &str, expected: &str) -> Parsed<()> {

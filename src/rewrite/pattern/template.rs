@@ -53,25 +53,27 @@ impl Template {
 impl Part {
     fn new(term: &Term, names: &[&str]) -> Result<Self, String> {
         match term {
-            Term::Named(name, inner) if **inner == Term::Any => match names.contains(&name.as_str()) {
-                true => Ok(Self::Capture(name.clone())),
-                false => Err(format!(
-                    "the pattern captures no `{name}`{}",
-                    suggestion(name, names.iter().copied())
-                )),
-            },
+            Term::Named(name, inner) if **inner == Term::Any => {
+                if !names.contains(&name.as_str()) {
+                    let advice = suggestion(name, names.iter().copied());
+                    return Err(format!("the pattern captures no `{name}`{advice}"));
+                }
+                Ok(Self::Capture(name.clone()))
+            }
             Term::Omittable(inner) if matches!(**inner, Term::Named(..)) => Self::new(inner, names),
             Term::Constant(Some(Literal(Form::Numbers(numbers)))) => Ok(Self::Constant(numbers.clone())),
             Term::Call(call) if !call.is_open && !call.is_optional => {
                 let operands =
                     call.operands.iter().map(|term| Self::new(term, names)).collect::<Result<_, _>>()?;
-                match names.contains(&call.operator.name.as_str()) {
-                    true if call.conditions.is_empty() => {
-                        Ok(Self::Borrowed(call.operator.name.clone(), operands))
-                    }
-                    true => Err(format!("`{}` keeps the attributes that it has", call.operator.name)),
-                    false => Ok(Self::New(Arc::new(to_proto(call)?), operands)),
+                let name = &call.operator.name;
+                let is_capture = names.contains(&name.as_str());
+                if !is_capture {
+                    return Ok(Self::New(Arc::new(to_proto(call)?), operands));
                 }
+                if !call.conditions.is_empty() {
+                    return Err(format!("`{name}` keeps the attributes that it has"));
+                }
+                Ok(Self::Borrowed(name.clone(), operands))
             }
             _ => {
                 Err("it may hold only captured names, numbers, and operators with all their operands".into())
@@ -102,33 +104,30 @@ impl Part {
             Self::Constant(_) => return Ok(None),
             Self::New(proto, operands) => (read_op(proto, graph.opset(), DType::Unknown).0, operands),
             Self::Borrowed(name, operands) => {
-                let op = found
-                    .get(name)
-                    .and_then(|value| graph.producer(value))
-                    .filter(|&(node, _)| graph[node].captures.is_empty());
-                (
-                    op.ok_or_else(|| Skip::declined(format!("`{name}` has no operator to reuse")))?.1.clone(),
-                    operands,
-                )
+                let producer = found.get(name).and_then(|value| graph.producer(value));
+                match producer {
+                    Some((node, op)) if graph[node].captures.is_empty() => (op.clone(), operands),
+                    _ => return Err(Skip::declined(format!("`{name}` has no operator to reuse"))),
+                }
             }
         };
         if let (Op::Opaque(Opaque { reason: Some(why), .. }), Self::New(..)) = (&op, self) {
             return Err(Skip::declined(format!("the replacement's {} cannot be made: {why}", op.name())));
         }
-        let mut inputs: Vec<_> = operands
-            .iter()
-            .map(|part| part.build(patch, found, &Fact::default()))
-            .collect::<Result<_, _>>()?;
-        let like = inputs
-            .iter()
-            .skip(usize::from(op == Op::Where))
-            .flatten()
-            .next()
-            .map(|&it| patch.fact(it).dtype());
+        let mut inputs = Vec::new();
+        for part in operands {
+            inputs.push(part.build(patch, found, &Fact::default())?);
+        }
+
+        // Constants are added last, since they take the type of the first tensor beside them.
+        // The condition of a Where says nothing of that type.
+        let conditions = if op == Op::Where { 1 } else { 0 };
+        let first_tensor = inputs.iter().skip(conditions).flatten().next();
+        let beside = first_tensor.map(|&tensor| patch.fact(tensor).dtype());
         for (port, part) in operands.iter().enumerate() {
             if let Self::Constant(numbers) = part {
-                inputs[port] =
-                    Some(patch.constant(numbers.to_tensor(constant_type(&op, port, numbers, like))?));
+                let dtype = constant_type(&op, port, numbers, beside);
+                inputs[port] = Some(patch.constant(numbers.to_tensor(dtype)?));
             }
         }
         let first = inputs.first().copied().flatten().map(|input| patch.fact(input).dtype());
@@ -146,14 +145,18 @@ fn to_proto(call: &Call) -> Result<NodeProto, String> {
         format!("{} can be matched but not made, since it cannot be checked", operator.name)
     })?;
     let own = blank.map(|op| attributes_of(&op, NEWEST_OPSET)).unwrap_or_default();
-    let attributes = call.conditions.iter().map(|condition| match condition.accepted[..] {
-        [Ordering::Equal] => condition.to_attribute(own.iter().find(|it| it.name() == condition.attribute)),
-        _ => Err(format!("it must set `{}` with `=`", condition.attribute)),
-    });
+    let mut attributes = Vec::new();
+    for condition in &call.conditions {
+        if condition.accepted != [Ordering::Equal] {
+            return Err(format!("it must set `{}` with `=`", condition.attribute));
+        }
+        let like = own.iter().find(|attribute| attribute.name() == condition.attribute);
+        attributes.push(condition.to_attribute(like)?);
+    }
     Ok(NodeProto {
         op_type: Some(operator.name.clone()),
         domain: Some(domain).filter(|domain| !domain.is_empty()),
-        attribute: attributes.collect::<Result<_, _>>()?,
+        attribute: attributes,
         ..NodeProto::default()
     })
 }
@@ -162,5 +165,9 @@ fn to_proto(call: &Call) -> Result<NodeProto, String> {
 fn constant_type(op: &Op, port: usize, numbers: &Numbers, beside: Option<DType>) -> DType {
     let is_element = op.is_elementwise()
         || matches!((op, port), (Op::Pad { .. }, 2) | (Op::Concat { .. } | Op::Gemm(_), _));
-    beside.filter(|_| is_element).unwrap_or(if numbers.is_integer { DType::I64 } else { DType::F32 })
+    match beside {
+        Some(dtype) if is_element => dtype,
+        _ if numbers.is_integer => DType::I64,
+        _ => DType::F32,
+    }
 }
