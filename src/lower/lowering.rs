@@ -10,7 +10,7 @@ use super::hints::Hints;
 use super::options::Options;
 use super::program::Place;
 use super::quantized::Scaled;
-use super::quantized_filter::QuantizedFilters;
+use super::quantized_filter_cache::QuantizedFilters;
 use super::step::Kind;
 use super::view::{Order, View, row_major, with_innermost};
 use crate::graph::{Folding, Graph, NodeId, ValueId, ValueSet};

@@ -48,6 +48,7 @@ mod product;
 pub(crate) mod program;
 mod quantized;
 mod quantized_filter;
+mod quantized_filter_cache;
 mod quantized_weights;
 mod resample;
 pub(crate) mod rows;

@@ -1,6 +1,5 @@
 //! 8-bit convolutions and products by a constant matrix, whose weights are prepared once for all bands.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::call::Call;
@@ -8,36 +7,13 @@ use super::draft::Draft;
 use super::epilogue::{Multipliers, Quantization, Requantization};
 use super::filter::Filtering;
 use super::integer::Target;
-use super::integer::step::Bounds;
 use super::lowering::Lowering;
-use super::program::Operand;
-use super::quantized_weights::Bias;
+use super::quantized_filter_cache::{Bias, Key, QuantizedFilter};
 use super::step::{Kind, Scaling};
 use super::view::View;
 use crate::graph::{NodeId, Rounding, Scaled, ValueId};
 use crate::ops::{Binary, Op};
 use crate::tensor::{DType, Tensor};
-
-/// `None` for weights that integers cannot stand for.
-#[derive(Default)]
-pub(super) struct QuantizedFilters(HashMap<Key, Option<QuantizedFilter>>);
-
-/// All that a [`QuantizedFilter`] depends on.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    weights: Scaled,
-    is_swapped: bool,
-    bias: Bias,
-    /// Of the input and of the output: the bits of the scale, the zero point and the sign.
-    quantizations: [(u32, i32, bool); 2],
-    bounds: Bounds,
-}
-
-#[derive(Clone)]
-struct QuantizedFilter {
-    parameters: [Operand; 2],
-    scaling: Arc<Scaling>,
-}
 
 impl Lowering<'_> {
     /// The step for `call` in integers, if its operands and its result are 8-bit.
@@ -59,11 +35,12 @@ impl Lowering<'_> {
         let quantizations = [input, output].map(|it| (it.scale.to_bits(), it.zero_point, it.signed));
         let key =
             Key { weights, is_swapped: filtering.is_swapped, bias, quantizations, bounds: target.bounds };
-        let filter = match self.filters.quantized.0.get(&key) {
-            Some(filter) => filter.clone(),
+        let filter = match self.filters.quantized.get(&key) {
+            Some(known) => known.clone(),
             None => {
                 let filter = self.prepare_filter(&key, filtering, [input, output]);
-                self.filters.quantized.0.entry(key).or_insert(filter).clone()
+                self.filters.quantized.insert(key, filter.clone());
+                filter
             }
         }?;
         let result = self.absorb_up_to_quantizer(call, &target)?;
@@ -162,9 +139,11 @@ impl Lowering<'_> {
 
 /// Whether every sum fits an `i32`. A quantizer gives a channel whose weights have died a bias near that limit.
 fn never_overflows(weights: &[u8], zero_points: &[i32], bias: &[i32]) -> bool {
-    weights.chunks(weights.len() / bias.len()).zip(zero_points).zip(bias).all(|((filter, zero), bias)| {
-        let reach: u64 =
-            filter.iter().map(|&weight| u64::from(i32::from(weight as i8).abs_diff(*zero))).sum();
-        255 * reach + u64::from(bias.unsigned_abs()) <= i32::MAX as u64
+    let filters = weights.chunks(weights.len() / bias.len());
+    filters.zip(zero_points).zip(bias).all(|((filter, zero), bias)| {
+        let magnitude = |&weight: &u8| u64::from(i32::from(weight as i8).abs_diff(*zero));
+        let total_weight: u64 = filter.iter().map(magnitude).sum();
+        let largest_sum = u64::from(u8::MAX) * total_weight + u64::from(bias.unsigned_abs());
+        largest_sum <= i32::MAX as u64
     })
 }

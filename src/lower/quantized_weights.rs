@@ -3,6 +3,7 @@
 use super::call::Call;
 use super::integer::Multiplier;
 use super::lowering::Lowering;
+use super::quantized_filter_cache::Bias;
 use crate::graph::{Grid, Rounding, Scaled, ValueId};
 use crate::ops::axis_index;
 use crate::tensor::DType;
@@ -27,14 +28,6 @@ impl WeightScales {
         let multiplier = |&scale: &f32| Multiplier::of_product(input.scale, scale, output.scale);
         self.scales.iter().map(multiplier).collect()
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Bias {
-    None,
-    /// In units of the product of the input's and the weights' scales.
-    Sums(ValueId),
-    Floats(ValueId),
 }
 
 impl Bias {

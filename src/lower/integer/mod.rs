@@ -27,8 +27,11 @@ pub(crate) use fixed_point::Multiplier;
 pub(super) use group::Target;
 
 impl Lowering<'_> {
-    /// Lowers `call` and the rest of its group in integers. `None` leaves them to the ordinary lowering.
-    /// That is no refusal, so it has no reason: if the ordinary lowering declines too, its reason is reported.
+    /// Lowers `call` and the rest of its group in integers.
+    ///
+    /// `None` means that integer arithmetic does not apply to this operator, these operands or the graph's
+    /// rounding, and that the caller must lower the node in the ordinary way. That is the usual case and no
+    /// refusal, so it carries no reason. If the ordinary lowering declines too, its reason is reported.
     pub fn integer_operator(&mut self, call: &Call) -> Option<()> {
         let is_tflite = self.graph.rounding() == Rounding::Tflite;
         let operands = &call.operands;
