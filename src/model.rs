@@ -148,10 +148,10 @@ impl Model {
 
     /// The model as it would be after saving and loading it.
     pub(crate) fn reloaded(&self) -> Result<Cow<'_, Self>, LoadFault> {
-        match self.read_revision == Some(self.graph.revision()) {
-            true => Ok(Cow::Borrowed(self)),
-            false => Self::imported((self.to_proto(), self.source.clone())).map(Cow::Owned),
+        if self.read_revision == Some(self.graph.revision()) {
+            return Ok(Cow::Borrowed(self));
         }
+        Self::imported((self.to_proto(), self.source.clone())).map(Cow::Owned)
     }
 
     /// This model's notes around another `graph`, whose opset may be newer. The IR version follows that.

@@ -56,7 +56,9 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
     let mut bytes = read_elements(file, &shape, width)?;
     if kind.endianness() == Endianness::Big {
         let unit = if is_wide { CHARACTER_BYTES } else { dtype.bytes_for(1).max(1) };
-        bytes.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
+        for element in bytes.chunks_exact_mut(unit) {
+            element.reverse();
+        }
     }
     let is_transposed = header.order() == Order::Fortran;
     if is_transposed {
@@ -68,10 +70,11 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
         }
         _ => Tensor::from_bytes(dtype, shape, bytes.into())?,
     };
-    match is_transposed {
-        true => Ok(reference::evaluate(&Op::Transpose { perm: Vec::new() }, &[Some(&tensor)], 1)?.remove(0)),
-        false => Ok(tensor),
+    if !is_transposed {
+        return Ok(tensor);
     }
+    let reverse_axes = Op::Transpose { perm: Vec::new() };
+    Ok(reference::evaluate(&reverse_axes, &[Some(&tensor)], 1)?.remove(0))
 }
 
 pub(crate) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
@@ -97,7 +100,10 @@ pub(crate) fn read_plain_header(file: &mut dyn Read, dtype: DType) -> Result<Opt
         && kind.num_bytes() == Some(dtype.bytes_for(1))
         && kind.endianness() != Endianness::Big
         && header.order() == Order::C;
-    Ok(is_plain.then(|| header.shape().iter().map(|&size| size as usize).collect()))
+    if !is_plain {
+        return Ok(None);
+    }
+    Ok(Some(header.shape().iter().map(|&size| size as usize).collect()))
 }
 
 pub(crate) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
@@ -151,9 +157,10 @@ fn read_elements(file: &mut dyn Read, shape: &[usize], width: usize) -> Result<V
 
 fn decode_text(bytes: &[u8], is_wide: bool) -> String {
     let letter = |&code| char::from_u32(u32::from_le_bytes(code)).unwrap_or(char::REPLACEMENT_CHARACTER);
-    let text = match is_wide {
-        true => bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(letter).collect(),
-        false => String::from_utf8_lossy(bytes),
+    let text = if is_wide {
+        bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(letter).collect()
+    } else {
+        String::from_utf8_lossy(bytes)
     };
     text.trim_end_matches('\0').into()
 }

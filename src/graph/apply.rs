@@ -210,11 +210,11 @@ impl Graph {
                         values.push(value);
                     }
                     self.order.remove(id);
-                    self.nodes
-                        .remove_node(id.0)
-                        .iter()
-                        .flat_map(|node| node.outputs())
-                        .for_each(|value| self.forget(value));
+                    if let Some(node) = self.nodes.remove_node(id.0) {
+                        for value in node.outputs() {
+                            self.forget(value);
+                        }
+                    }
                 }
             }
         }
@@ -223,9 +223,9 @@ impl Graph {
     fn inherit_names(&mut self, heirs: Vec<(ValueId, NodeId, String)>) {
         let mut bequeathed = BTreeSet::new();
         for (value, former, name) in heirs {
-            if let Some(heir) =
-                self[value].producer().filter(|_| !self.contains(former) && bequeathed.insert(former))
-            {
+            let Some(heir) = self[value].producer() else { continue };
+            // A node passes its name on only if it is gone, and only once.
+            if !self.contains(former) && bequeathed.insert(former) {
                 self.nodes[heir.0].name = name;
             }
         }

@@ -190,9 +190,10 @@ impl Graph {
         stored: Stored,
     ) -> Result<ValueId, GraphError> {
         let fact = Fact::from(tensor.clone());
-        let value = match overridable {
-            true => self.define(name, fact.without_content(), Origin::Default(Box::new(tensor)))?,
-            false => self.define(name, fact, Origin::Constant)?,
+        let value = if overridable {
+            self.define(name, fact.without_content(), Origin::Default(Box::new(tensor)))?
+        } else {
+            self.define(name, fact, Origin::Constant)?
         };
         self.values[value.index()].stored = Some(Arc::new(stored));
         Ok(value)
@@ -212,8 +213,9 @@ impl Graph {
         node.name = name;
         for ((name, declared), fact) in outputs.iter().zip(facts) {
             let fact = if matches!(node.op, Op::Opaque(_)) { declared.clone() } else { fact };
-            node.outputs
-                .push((!name.is_empty()).then(|| self.define(name, fact, Origin::Removed)).transpose()?);
+            let output =
+                if name.is_empty() { None } else { Some(self.define(name, fact, Origin::Removed)?) };
+            node.outputs.push(output);
         }
         self.append(node)
     }
@@ -250,7 +252,10 @@ impl Graph {
     }
 
     pub(super) fn find_interned(&self, tensor: &Tensor) -> Option<ValueId> {
-        let value = *is_internable(tensor).then(|| self.interned.get(tensor))??;
+        if !is_internable(tensor) {
+            return None;
+        }
+        let value = *self.interned.get(tensor)?;
         (self[value].origin == Origin::Constant).then_some(value)
     }
 

@@ -11,7 +11,7 @@ impl Graph {
     /// The first broken invariant, with the node or value that breaks it.
     pub(crate) fn check(&self) -> Result<(), String> {
         let require = |holds: bool, name: &str, what: &str| {
-            holds.then_some(()).ok_or_else(|| format!("`{name}` {what}"))
+            if holds { Ok(()) } else { Err(format!("`{name}` {what}")) }
         };
         require(self.nodes().len() == self.nodes.node_count(), "the order", "does not list every node")?;
         for id in self.nodes() {

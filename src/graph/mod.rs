@@ -173,7 +173,12 @@ impl Graph {
     /// How messages refer to a node: by its name or, if it has none, by that of its first result.
     pub fn label(&self, node: NodeId) -> &str {
         let node = &self[node];
-        node.outputs().next().filter(|_| node.name.is_empty()).map_or(&node.name, |value| self[value].name())
+        if node.name.is_empty()
+            && let Some(result) = node.outputs().next()
+        {
+            return self[result].name();
+        }
+        &node.name
     }
 
     /// The nodes whose results `node` reads, once for each read.
@@ -194,7 +199,10 @@ impl Graph {
     /// The one node that reads `value`, if nothing else does and it is no output.
     pub(crate) fn sole_reader(&self, value: ValueId) -> Option<NodeId> {
         let value = &self[value];
-        value.readers().next().filter(|_| value.readers.len() == 1 && !value.is_output)
+        if value.readers.len() != 1 || value.is_output {
+            return None;
+        }
+        value.readers().next()
     }
 
     /// Whether a subgraph reads `value`, by its name.

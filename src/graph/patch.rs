@@ -269,9 +269,11 @@ impl<'g> PatchBuilder<'g> {
     ) -> Result<ValueId, GraphError> {
         let old = &self.graph[node];
         let holds_inputs = !op.held_inputs(self.graph.opset).is_empty();
-        let source = old.source.clone().filter(|_| op == old.op && !holds_inputs);
+        let source = if op == old.op && !holds_inputs { old.source.clone() } else { None };
         let result = self.add_declared(Node { source, ..Node::new(op, inputs) }, &[Fact::default()])?[0];
-        self.patch.nodes.last_mut().into_iter().for_each(|new| new.namesake = Some(node));
+        if let Some(new) = self.patch.nodes.last_mut() {
+            new.namesake = Some(node);
+        }
         Ok(result)
     }
 
@@ -346,13 +348,13 @@ impl Build for PatchBuilder<'_> {
         if !is_internable(&tensor) {
             return self.push(self.hint("constant"), tensor.into(), None);
         }
-        self.graph.find_interned(&tensor).or_else(|| self.interned.get(&tensor).copied()).unwrap_or_else(
-            || {
-                let value = self.push("ints".into(), tensor.clone().into(), None);
-                self.interned.insert(tensor, value);
-                value
-            },
-        )
+        let known = self.graph.find_interned(&tensor).or_else(|| self.interned.get(&tensor).copied());
+        if let Some(value) = known {
+            return value;
+        }
+        let value = self.push("ints".into(), tensor.clone().into(), None);
+        self.interned.insert(tensor, value);
+        value
     }
 
     fn add_with_subgraphs(

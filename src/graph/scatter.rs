@@ -43,7 +43,10 @@ impl Graph {
             _ => return None,
         };
         spread[axis] = messages_shape[axis];
-        let destinations = self.indices_along(indices, axis).filter(|_| spread == messages_shape)?;
+        if spread != messages_shape {
+            return None;
+        }
+        let destinations = self.indices_along(indices, axis)?;
         Some(EdgeScatter { initial, messages, result: node.output(0)?, destinations, axis, reduction })
     }
 
@@ -60,7 +63,10 @@ impl Graph {
             _ => return None,
         };
         shape[axis] = result[axis];
-        Some((features, self.indices_along(indices, edge_axis).filter(|_| shape == result)?))
+        if shape != result {
+            return None;
+        }
+        Some((features, self.indices_along(indices, edge_axis)?))
     }
 
     /// `indices`, if they vary along no other axis than `axis`.
@@ -78,7 +84,10 @@ impl Graph {
         };
         let kept = own.len().checked_sub(later_axes + 1)?;
         let compact = constant.without_repeats(|other| other != kept);
-        compact.reshaped(vec![edges]).ok().filter(|_| runs_along_axis(compact.shape())).map(Indices::Known)
+        if !runs_along_axis(compact.shape()) {
+            return None;
+        }
+        compact.reshaped(vec![edges]).ok().map(Indices::Known)
     }
 
     /// The earliest tensor that gives `value` when it is broadcast.
@@ -108,7 +117,7 @@ impl Graph {
         };
         let (before, after) = (self[node.input(0)?].fact(), self[value].fact());
         let is_same = before.dtype == after.dtype && before.fixed_shape()? == after.fixed_shape()?;
-        node.input(0).filter(|_| keeps_elements && is_same)
+        if keeps_elements && is_same { node.input(0) } else { None }
     }
 
     /// The tensor that the branch which an If is sure to take gives as `result`.

@@ -13,9 +13,10 @@ impl fmt::Display for Graph {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let mut nodes = self.nodes().map(|node| &self[node]);
-        nodes.try_for_each(|node| {
-            writeln!(f, "{} = {}({})", list(&node.outputs), node.op.name(), list(&node.inputs))
-        })
+        for node in self.nodes() {
+            let node = &self[node];
+            writeln!(f, "{} = {}({})", list(&node.outputs), node.op.name(), list(&node.inputs))?;
+        }
+        Ok(())
     }
 }

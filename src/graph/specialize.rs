@@ -184,7 +184,9 @@ impl Graph {
             }
             for (old, new) in self[input].fact.shape.iter().flatten().zip(fact.shape.iter().flatten()) {
                 is_resized |= old.fixed().is_some() && old != new;
-                renamed.extend(matches!(old, Dim::Symbolic(_)).then(|| (old.to_string(), new.clone())));
+                if matches!(old, Dim::Symbolic(_)) {
+                    renamed.insert(old.to_string(), new.clone());
+                }
             }
             self.values[input.index()].fact = fact;
         }

@@ -34,12 +34,16 @@ pub(super) fn entries(op: &Op, inputs: &Operands) -> Option<Vec<Entry>> {
 
 /// Converters from TensorFlow pass shapes through int32 and float32, which hold any real size exactly.
 fn cast(fact: &Fact, to: DType) -> Option<Vec<Entry>> {
+    /// Up to here, a float32 holds every integer.
+    const LARGEST_EXACT: u64 = 1 << f32::MANTISSA_DIGITS;
+    if !matches!(to, DType::I32 | DType::I64 | DType::F32) {
+        return None;
+    }
     let exact = |entry: Entry| match entry {
-        Entry::Number(number) if number.unsigned_abs() > 1 << 24 => Entry::Unknown,
+        Entry::Number(number) if number.unsigned_abs() > LARGEST_EXACT => Entry::Unknown,
         entry => entry,
     };
-    matches!(to, DType::I32 | DType::I64 | DType::F32)
-        .then(|| Some(fact.entries()?.into_iter().map(exact).collect()))?
+    Some(fact.entries()?.into_iter().map(exact).collect())
 }
 
 /// Runs an operator that only moves the elements of its first `data` inputs, on their serial numbers.

@@ -93,7 +93,10 @@ impl PatchBuilder<'_> {
                 && change.how != How::Redirect
                 && (adds_subgraph || self.ready(change.new) < self.ready(change.old))
         });
-        clash.map_or(Ok(()), |change| Err(GraphError::IsShadowed(graph[change.old].name().into())))
+        match clash {
+            Some(change) => Err(GraphError::IsShadowed(graph[change.old].name().into())),
+            None => Ok(()),
+        }
     }
 
     /// The position after which `value` can be read.

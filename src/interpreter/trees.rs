@@ -62,9 +62,15 @@ fn run_in<T: Real>(stage: Stage, layout: &Layout, dtype: DType, mut operands: Op
 fn find_keys<T: Real>(layout: &Layout, row: &[T], keys: &mut [u32]) {
     let slots = layout.slots.iter().map(|slot| slot.read(&layout.scale, row[slot.feature].into()));
     let slots = std::iter::once([0, 0]).chain(slots);
-    match layout.has_masks {
-        true => keys.as_chunks_mut().0.iter_mut().zip(slots).for_each(|(out, both)| *out = both),
-        false => keys.iter_mut().zip(slots).for_each(|(out, [key, _])| *out = key),
+    if layout.has_masks {
+        let (pairs, _) = keys.as_chunks_mut();
+        for (out, key_and_mask) in pairs.iter_mut().zip(slots) {
+            *out = key_and_mask;
+        }
+    } else {
+        for (out, [key, _]) in keys.iter_mut().zip(slots) {
+            *out = key;
+        }
     }
 }
 

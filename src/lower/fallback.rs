@@ -89,13 +89,21 @@ fn check_support(graph: &Graph, id: NodeId) -> Result<(), Unsupported> {
     let node = &graph[id];
     if node.op == Op::If {
         let condition = node.input(0).and_then(|value| graph[value].constant()).and_then(Tensor::to_scalar);
-        let sides = node.subgraphs().zip([true, false]);
-        let mut possible = sides.filter(|&(_, side)| condition.is_none_or(|value| (value != 0.0) == side));
-        return possible
-            .try_for_each(|(branch, _)| branch.nodes().try_for_each(|id| check_support(branch, id)));
+        for (branch, side) in node.subgraphs().zip([true, false]) {
+            let may_run = condition.is_none_or(|value| (value != 0.0) == side);
+            if may_run {
+                for id in branch.nodes() {
+                    check_support(branch, id)?;
+                }
+            }
+        }
+        return Ok(());
     }
     if let Some(body) = node.subgraphs().next() {
-        return body.nodes().try_for_each(|id| check_support(body, id));
+        for id in body.nodes() {
+            check_support(body, id)?;
+        }
+        return Ok(());
     }
     reference::supports(&node.op, &graph.operands(id)).map_err(|error| {
         let why = match &node.op {

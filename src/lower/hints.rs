@@ -116,6 +116,9 @@ impl Hints {
 /// `value` as all of `place`, unless it belongs on the heap.
 pub(super) fn stored_view(graph: &Graph, value: ValueId, place: Place, options: &Options) -> Option<View> {
     let fact = graph[value].fact();
-    let shape = fact.fixed_shape().filter(|_| fact.dtype.is_computable())?;
+    if !fact.dtype.is_computable() {
+        return None;
+    }
+    let shape = fact.fixed_shape()?;
     Some(View::dense(place, fact.dtype, &shape, &options.order_in(place, shape.len())))
 }

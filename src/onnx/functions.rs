@@ -158,7 +158,8 @@ impl<'a> Call<'a> {
 
     fn rename(&mut self, name: &mut String) {
         let new = self.names.get(name).cloned().unwrap_or_else(|| self.own_name(name));
-        self.names.insert(std::mem::replace(name, new.clone()), new);
+        let former = std::mem::replace(name, new.clone());
+        self.names.insert(former, new);
     }
 
     /// A new name for something inside this call.

@@ -96,8 +96,12 @@ fn import_node<B: Build>(
         let reader = || format!("{} node `{}`", source.op_type(), label());
         find(target, name).ok_or_else(|| LoadFault::Undefined { reader: reader(), tensor: name.into() })
     };
-    let inputs = source.input.iter().map(|name| (!name.is_empty()).then(|| resolve(name)).transpose());
-    let mut inputs: Vec<_> = inputs.collect::<Result<_, _>>()?;
+    let mut inputs = Vec::with_capacity(source.input.len());
+    for name in &source.input {
+        // An empty name stands for an input that is left out.
+        let input = if name.is_empty() { None } else { Some(resolve(name)?) };
+        inputs.push(input);
+    }
     let captured = scope::captured(source);
     let captures: Vec<_> = captured.iter().map(|name| resolve(name)).collect::<Result<_, _>>()?;
 
@@ -180,20 +184,31 @@ fn in_running_order(nodes: Vec<NodeProto>) -> Result<Vec<NodeProto>, LoadFault> 
     }
     let mut waiting: Vec<_> = (0..nodes.len()).map(|k| sources(k).count()).collect();
     let mut readers = vec![Vec::new(); nodes.len()];
-    (0..nodes.len()).for_each(|k| sources(k).for_each(|(_, source)| readers[source].push(k)));
+    for k in 0..nodes.len() {
+        for (_, source) in sources(k) {
+            readers[source].push(k);
+        }
+    }
     let mut ready: BTreeSet<_> = (0..nodes.len()).filter(|&k| waiting[k] == 0).collect();
     let mut order = Vec::new();
     while let Some(next) = ready.pop_first() {
         order.push(nodes[next].clone());
         for &reader in &readers[next] {
             waiting[reader] -= 1;
-            ready.extend((waiting[reader] == 0).then_some(reader));
+            if waiting[reader] == 0 {
+                ready.insert(reader);
+            }
         }
     }
     // Walking back through nodes that still wait must end up on a cycle.
-    let stuck = waiting.iter().position(|&count| count > 0).map(|k| ("", k));
+    let mut stuck = waiting.iter().position(|&count| count > 0).map(|k| ("", k));
     let mut seen = HashSet::new();
-    let mut walk =
-        std::iter::successors(stuck, |&(_, k)| sources(k).find(|&(_, source)| waiting[source] > 0));
-    walk.find(|&(_, k)| !seen.insert(k)).map_or(Ok(order), |(name, _)| Err(LoadFault::Cycle(name.into())))
+    while let Some((name, k)) = stuck {
+        let is_new = seen.insert(k);
+        if !is_new {
+            return Err(LoadFault::Cycle(name.into()));
+        }
+        stuck = sources(k).find(|&(_, source)| waiting[source] > 0);
+    }
+    Ok(order)
 }

@@ -301,7 +301,10 @@ fn describe(op: &mut Op, a: &mut Attributes, opset: u32) {
             a.plain("scan_output_axes", &mut op.output_axes);
             a.plain("scan_output_directions", &mut op.output_directions);
         }
-        Op::If => ["then_branch", "else_branch"].into_iter().for_each(|name| a.ignore(name)),
+        Op::If => {
+            a.ignore("then_branch");
+            a.ignore("else_branch");
+        }
 
         // These have no attributes, but for those that older opsets hold inputs in.
         Op::Binary(_) | Op::Variadic(_) | Op::Clip | Op::Where | Op::Identity => {}

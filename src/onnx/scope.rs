@@ -43,14 +43,18 @@ pub(super) fn reads(node: &NodeProto) -> impl Iterator<Item = &str> {
 
 /// Calls `visit` with every name of a tensor or node in `graph`, at any depth.
 pub(super) fn for_each_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
-    defined(graph).chain(graph.node.iter().map(|node| node.name())).for_each(&mut *visit);
+    for name in defined(graph).chain(graph.node.iter().map(|node| node.name())) {
+        visit(name);
+    }
     graph.node.iter().flat_map(NodeProto::subgraphs).for_each(|subgraph| for_each_name(subgraph, visit));
 }
 
 /// Calls `visit` with the name of every tensor that the subgraphs of `graph` define, at any depth.
 pub(super) fn for_each_nested_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
     for subgraph in graph.node.iter().flat_map(NodeProto::subgraphs) {
-        defined(subgraph).for_each(&mut *visit);
+        for name in defined(subgraph) {
+            visit(name);
+        }
         for_each_nested_name(subgraph, visit);
     }
 }
@@ -64,7 +68,9 @@ pub(super) fn nesting(graph: &GraphProto) -> usize {
 pub(super) fn rename_captured(node: &mut NodeProto, renames: &HashMap<String, String>) {
     for graph in node.subgraphs_mut() {
         let mut renames = renames.clone();
-        defined(graph).for_each(|name| drop(renames.remove(name)));
+        for name in defined(graph) {
+            renames.remove(name);
+        }
         graph.node.iter_mut().for_each(|node| rename_captured(node, &renames));
         let outputs = graph.output.iter_mut().filter_map(|output| output.name.as_mut());
         for name in graph.node.iter_mut().flat_map(|node| &mut node.input).chain(outputs) {

@@ -25,7 +25,7 @@ pub(super) fn describe(op: &mut Tabular, a: &mut Attributes) {
 /// A LabelEncoder's values, and then its default.
 fn encoded_values(values: &mut Tensor, a: &mut Attributes) {
     let floats = values.values::<f32>().ok().map(Vec::from);
-    let integers = values.to_i64s().filter(|_| values.dtype() == DType::I64);
+    let integers = if values.dtype() == DType::I64 { values.to_i64s() } else { None };
     let floats = with_default(a, "float", floats, -0.0).map(Tensor::vector);
     let integers = with_default(a, "int64", integers, -1).map(Tensor::vector);
     let strings = with_default(a, "string", values.strings().map(Vec::from), "_Unused".into());
@@ -41,7 +41,9 @@ where
     Vec<T>: Field,
 {
     let (list, last) = (format!("values_{kind}s"), format!("default_{kind}"));
-    if let Some(mut own) = own.filter(|_| !a.is_reading()) {
+    if !a.is_reading()
+        && let Some(mut own) = own
+    {
         a.put(&last, &own.pop()?);
         a.put(&list, &own);
         return None;

@@ -21,7 +21,7 @@ pub(crate) fn tensor_to_proto(name: Option<&str>, tensor: &Tensor) -> TensorProt
         name: name.map(Into::into),
         dims: tensor.shape().iter().map(|&size| size as i64).collect(),
         data_type: Some(tensor.dtype().code()),
-        raw_data: strings.is_none().then(|| tensor.bytes().clone()),
+        raw_data: if strings.is_none() { Some(tensor.bytes().clone()) } else { None },
         string_data: strings.into_iter().flatten().map(|text| text.clone().into()).collect(),
         ..TensorProto::default()
     }
@@ -84,10 +84,15 @@ fn densify(proto: &SparseTensorProto) -> Result<Tensor, String> {
     let bytes = bytemuck::allocation::try_zeroed_vec(count * width);
     let mut bytes: Vec<u8> = bytes.map_err(|()| "its dense form is too large for this machine's memory")?;
     for (coordinates, value) in indices.chunks(extents.len()).zip(values.bytes().chunks(width)) {
-        let step = |flat: usize, (&at, &size): (&i64, &usize)| {
-            ((at as usize) < size).then(|| flat * size + at as usize)
-        };
-        let flat = coordinates.iter().zip(extents).try_fold(0, step).ok_or("an index is out of range")?;
+        let mut flat = 0;
+        for (&at, &size) in coordinates.iter().zip(extents) {
+            // A negative index wraps around to a huge one, and is refused too.
+            let at = at as usize;
+            if at >= size {
+                return Err("an index is out of range".into());
+            }
+            flat = flat * size + at;
+        }
         bytes[flat * width..][..width].copy_from_slice(value);
     }
     Tensor::from_bytes(values.dtype(), shape, bytes.into()).map_err(|error| error.to_string())

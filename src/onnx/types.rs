@@ -33,7 +33,10 @@ pub(super) fn input_fact(info: &ValueInfoProto, index: usize) -> Fact {
 
 pub(super) fn value_info(name: &str, fact: &Fact) -> ValueInfoProto {
     let tensor_type = Some(TensorTypeProto { elem_type: Some(fact.dtype.code()), shape: None });
-    let kind = (fact.dtype != DType::Unknown).then(|| TypeProto { tensor_type, ..TypeProto::default() });
+    let kind = match fact.dtype {
+        DType::Unknown => None,
+        _ => Some(TypeProto { tensor_type, ..TypeProto::default() }),
+    };
     with_shape(ValueInfoProto { name: Some(name.into()), kind, ..ValueInfoProto::default() }, fact)
 }
 

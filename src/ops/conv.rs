@@ -92,7 +92,9 @@ impl Conv {
             &weight[1].times(&self.groups.into()),
             "the channels of the input and the weight",
         )?;
-        bias.map_or(Ok(()), |port| inputs.expect_count(port, &[&weight[0]], "bias"))?;
+        if let Some(port) = bias {
+            inputs.expect_count(port, &[&weight[0]], "bias")?;
+        }
         let spatial = self.window.output(&self.kernel(inputs)?, &input[2..], false)?;
         Ok([vec![input[0].clone(), weight[0].clone()], spatial].concat())
     }

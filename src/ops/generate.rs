@@ -40,8 +40,8 @@ pub(super) fn range(inputs: &Operands) -> Inferred<Vec<Dim>> {
 }
 
 fn only_entry(fact: &Fact) -> Entry {
-    fact.entries()
-        .filter(|_| fact.dtype.is_integer())
-        .and_then(|mut entries| entries.pop())
-        .unwrap_or(Entry::Unknown)
+    if !fact.dtype.is_integer() {
+        return Entry::Unknown;
+    }
+    fact.entries().and_then(|mut entries| entries.pop()).unwrap_or(Entry::Unknown)
 }

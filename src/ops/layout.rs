@@ -51,9 +51,8 @@ pub(super) fn reshape(inputs: &Operands, allow_zero: bool) -> Inferred<Vec<Dim>>
     if let Some(axis) = free {
         shape[axis] = total.over(&rest(&shape));
     }
-    if let Some(sizes) =
-        input.and_then(fixed_dims).filter(|_| entries.iter().all(|entry| entry.number().is_some()))
-    {
+    let is_target_known = entries.iter().all(|entry| entry.number().is_some());
+    if is_target_known && let Some(sizes) = input.and_then(fixed_dims) {
         let fits = Dim::product(&shape) == sizes.iter().product::<usize>().into();
         ensure!(fits, "shape {} does not reshape to {}", show_shape(&sizes), show_shape(&shape));
     }

@@ -143,7 +143,9 @@ impl Op {
             }
             Self::Split { axis: own } => {
                 let own = axis_index(*own, shape.len())?;
-                outputs.iter().try_for_each(|part| part.size(own).map(drop).ok_or(Halt::Undetermined))?;
+                if outputs.iter().any(|part| part.size(own).is_none()) {
+                    return Err(Halt::Undetermined);
+                }
                 along.same_if(true)
             }
             Self::Concat { axis: own } if axis_index(*own, shape.len())? == axis => along.joined(),
@@ -325,8 +327,9 @@ impl Along<'_> {
         let open_axes = self.shape.iter().filter(|dim| dim.fixed().is_none()).count();
         let can_be_stated = open_axes <= 1 && !self.shape.contains(&Dim::Fixed(0));
         let source = (0..input.len()).find(is_source);
-        let Some(source) = source.filter(|_| can_be_stated) else {
-            return Err(Halt::Invalid("it mixes the axis with those before it".into()));
+        let source = match source {
+            Some(source) if can_be_stated => source,
+            _ => return Err(Halt::Invalid("it mixes the axis with those before it".into())),
         };
         let rows = input[source].rows();
         let common = greatest_common_divisor(rows, self.size);

@@ -30,7 +30,8 @@ impl PadMode {
     pub(crate) fn source(self, position: i64, size: usize) -> Option<usize> {
         let last = size.checked_sub(1)? as i64;
         let inside = match self {
-            Self::Constant => (0..=last).contains(&position).then_some(position)?,
+            Self::Constant if (0..=last).contains(&position) => position,
+            Self::Constant => return None,
             Self::Edge => position.clamp(0, last),
             Self::Wrap => position.rem_euclid(last + 1),
             Self::Reflect => last - (position.rem_euclid((2 * last).max(1)) - last).abs(),

@@ -110,9 +110,14 @@ impl ArgReduce {
 }
 
 fn reduced(shape: &[Dim], axes: &[usize], keep_dims: bool) -> Vec<Dim> {
-    let after = |(axis, dim): (usize, &Dim)| match axes.contains(&axis) {
-        true => keep_dims.then_some(Dim::Fixed(1)),
-        false => Some(dim.clone()),
+    let after = |(axis, dim): (usize, &Dim)| {
+        if !axes.contains(&axis) {
+            Some(dim.clone())
+        } else if keep_dims {
+            Some(Dim::Fixed(1))
+        } else {
+            None
+        }
     };
     shape.iter().enumerate().filter_map(after).collect()
 }

@@ -36,7 +36,10 @@ impl Op {
     /// As [`blank`](Self::blank), for a node that has its channels last.
     pub(crate) fn blank_channels_last(domain: &str, name: &str) -> Option<Self> {
         let inner = Self::blank(domain, name).or_else(|| Self::blank("", name))?;
-        (domain == MICROSOFT && inner.has_channels_last_form()).then(|| Self::ChannelsLast(Box::new(inner)))
+        if domain != MICROSOFT || !inner.has_channels_last_form() {
+            return None;
+        }
+        Some(Self::ChannelsLast(Box::new(inner)))
     }
 }
 

@@ -120,7 +120,8 @@ impl Window {
             let range = least..=limits::WINDOW;
             ensure!(list.iter().all(|size| range.contains(size)), "{name} {list:?} must be within {range:?}");
         }
-        let pad = |k| self.pads.get(k).filter(|_| self.auto_pad == AutoPad::NotSet).copied().unwrap_or(0);
+        let pads: &[usize] = if self.auto_pad == AutoPad::NotSet { &self.pads } else { &[] };
+        let pad = |k: usize| pads.get(k).copied().unwrap_or(0);
         let sweep = |axis: usize| Sweep {
             kernel: kernel[axis],
             stride: self.strides.get(axis).copied().unwrap_or(1),
@@ -134,9 +135,16 @@ impl Window {
     /// The window along each of the spatial axes `sizes`, with `auto_pad` resolved.
     pub(super) fn sweeps(&self, kernel: &[usize], sizes: &[Dim]) -> Inferred<Vec<Sweep>> {
         let mut sweeps = self.stated_sweeps(kernel)?;
-        for (sweep, size) in sweeps.iter_mut().zip(sizes).filter(|_| self.is_same()) {
-            // With a stride of one, every size takes the same padding.
-            let size = size.fixed().or((sweep.stride == 1).then_some(1)).ok_or(Halt::Undetermined)?;
+        if !self.is_same() {
+            return Ok(sweeps);
+        }
+        for (sweep, size) in sweeps.iter_mut().zip(sizes) {
+            let size = match size.fixed() {
+                Some(size) => size,
+                // With a stride of one, every size takes the same padding.
+                None if sweep.stride == 1 => 1,
+                None => return Err(Halt::Undetermined),
+            };
             let reach = size.div_ceil(sweep.stride).saturating_sub(1) * sweep.stride + sweep.extent();
             sweep.share_padding(reach.saturating_sub(size), self.auto_pad);
         }

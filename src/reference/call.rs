@@ -53,7 +53,10 @@ impl<'a> Call<'a> {
     pub fn ensure_room(&self, op: &Op) -> Evaluated<()> {
         let needed = self.len() * (self.dtype().bytes_for(1) + working_bytes(op))
             + self.shape().iter().sum::<usize>() * bytes_per_position(op);
-        shortfall(needed).map_or(Ok(()), |available| Err(EvalError::TooLarge { needed, available }))
+        match shortfall(needed) {
+            Some(available) => Err(EvalError::TooLarge { needed, available }),
+            None => Ok(()),
+        }
     }
 
     /// The results, if all are empty; so no operator with one result has to think of that case.
@@ -63,7 +66,10 @@ impl<'a> Call<'a> {
             _ => Ok(Tensor::from_bytes(*dtype, shape.clone(), Vec::new().into())?),
         };
         let are_empty = self.results.iter().all(|(_, shape)| shape.contains(&0));
-        are_empty.then(|| self.results.iter().map(empty).collect())
+        if !are_empty {
+            return None;
+        }
+        Some(self.results.iter().map(empty).collect())
     }
 }
 

@@ -11,7 +11,11 @@ pub(super) fn forward(call: &Call, op: &Conv) -> Evaluated {
     let (image, mut sums) = (load::<f64>(input), biases(call));
     for_each_product(call, &sliding, op.groups, &mut |weight, [window, element], rows| {
         let (sums, image) = (&mut sums[window..], &image[element..]);
-        rows.iter().flat_map(|row| row.pairs()).for_each(|(to, from)| sums[to] += weight * image[from]);
+        for row in rows {
+            for (to, from) in row.pairs() {
+                sums[to] += weight * image[from];
+            }
+        }
     })?;
     store(call.dtype(), call.shape(), &sums)
 }
@@ -23,7 +27,11 @@ pub(super) fn transposed(call: &Call, op: &ConvTranspose) -> Evaluated {
     let (windows, mut sums) = (load::<f64>(input), biases(call));
     for_each_product(call, &sliding, op.conv.groups, &mut |weight, [window, element], rows| {
         let (sums, windows) = (&mut sums[element..], &windows[window..]);
-        rows.iter().flat_map(|row| row.pairs()).for_each(|(from, to)| sums[to] += weight * windows[from]);
+        for row in rows {
+            for (from, to) in row.pairs() {
+                sums[to] += weight * windows[from];
+            }
+        }
     })?;
     store(call.dtype(), call.shape(), &sums)
 }

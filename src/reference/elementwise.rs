@@ -16,10 +16,12 @@ pub(super) fn unary(call: &Call, op: Unary) -> Evaluated {
         Unary::Relu => Some(|[x]| x.max(0)),
         _ => None,
     };
-    match exact.filter(|_| input.dtype().is_integer()) {
-        Some(function) => zip([input], call.dtype(), call.shape(), &function),
-        None => zip([input], call.dtype(), call.shape(), &|[x]| unary_value(op, x)),
+    if input.dtype().is_integer()
+        && let Some(function) = exact
+    {
+        return zip([input], call.dtype(), call.shape(), &function);
     }
+    zip([input], call.dtype(), call.shape(), &|[x]| unary_value(op, x))
 }
 
 /// `op` of one number; true is one.

@@ -38,12 +38,17 @@ fn multiply<T: Number>(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) ->
 pub(super) fn gemm(call: &Call, op: &Gemm) -> Evaluated {
     let oriented = |port, flip: bool| {
         let mut perm = Vec::from_iter(0..call.input(port)?.shape().len());
-        perm.last_chunk_mut::<2>().filter(|_| flip).into_iter().for_each(|matrix| matrix.reverse());
+        if flip && let Some(matrix_axes) = perm.last_chunk_mut::<2>() {
+            matrix_axes.reverse();
+        }
         transposed(call.input(port)?, &perm)
     };
     let (a, b) = (oriented(0, op.trans_a)?, oriented(1, op.trans_b)?);
     let (dtype, shape, zero) = (call.dtype(), call.shape(), Tensor::scalar(0u8));
-    let addend = call.optional(2).filter(|_| op.beta != 0.0).unwrap_or(&zero);
+    let addend = match call.optional(2) {
+        Some(addend) if op.beta != 0.0 => addend,
+        _ => &zero,
+    };
     if dtype.is_integer() && (op.alpha, op.beta) == (1.0, 1.0) {
         return zip([&product(&a, &b, dtype, shape)?, addend], dtype, shape, &|[ab, c]: [i128; 2]| ab + c);
     }

@@ -91,7 +91,11 @@ pub(super) fn lp(call: &Call, axis: i64, p: i64) -> Evaluated {
 
 fn divide(lane: &mut [f64], norm: impl Fn(&[f64]) -> f64) {
     let norm = norm(lane);
-    lane.iter_mut().filter(|_| norm != 0.0).for_each(|x| *x /= norm);
+    if norm != 0.0 {
+        for x in lane.iter_mut() {
+            *x /= norm;
+        }
+    }
 }
 
 pub(super) fn local_response(call: &Call, size: usize, coefficients: [f32; 3]) -> Evaluated {

@@ -14,8 +14,11 @@ fn for_each_pair(call: &Call, op: &Pool, mut visit: impl FnMut(usize, usize)) ->
     for tap in sliding.taps() {
         let rows = sliding.rows(&tap);
         for plane in 0..shape[0] * shape[1] {
-            let pairs = rows.iter().flat_map(|row| row.pairs());
-            pairs.for_each(|(to, from)| visit(plane * window_area + to, plane * image_area + from));
+            for row in rows {
+                for (to, from) in row.pairs() {
+                    visit(plane * window_area + to, plane * image_area + from);
+                }
+            }
         }
     }
     Ok(())

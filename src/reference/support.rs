@@ -20,7 +20,10 @@ pub(crate) fn supports(op: &Op, inputs: &Operands) -> Evaluated<()> {
             if let Some(feature) = body.refusal() {
                 return refuse(&format!(" {feature}"));
             }
-            return body.nodes().try_for_each(|(op, inputs, _)| supports(op, &inputs));
+            for (op, inputs, _) in body.nodes() {
+                supports(op, &inputs)?;
+            }
+            return Ok(());
         }
         Op::Constant(_) | Op::Shape { .. } | Op::Size => return Ok(()),
         _ if op.is_reshape() => return Ok(()),
@@ -41,5 +44,8 @@ pub(crate) fn supports(op: &Op, inputs: &Operands) -> Evaluated<()> {
         _ => true,
     };
     let mut dtypes = inputs.0.iter().flatten().map(|fact| fact.dtype).chain(stated);
-    dtypes.find(|dtype| !is_handled(dtype)).map_or(Ok(()), |dtype| refuse(&format!(" with {dtype} elements")))
+    match dtypes.find(|dtype| !is_handled(dtype)) {
+        Some(dtype) => refuse(&format!(" with {dtype} elements")),
+        None => Ok(()),
+    }
 }

@@ -35,8 +35,9 @@ impl Display for Dot<'_> {
                 write!(f, r#", fillcolor="{}""#, BAND_TINTS[band % BAND_TINTS.len()])?;
             }
             writeln!(f, "{}]", if Some(node) == peak { ", color=red, penwidth=2, xlabel=peak" } else { "" })?;
-            let mut reads = graph[node].reads().filter(|&value| varying.contains(value));
-            reads.try_for_each(|value| edge(f, graph, value, &format!("n{id}")))?;
+            for value in graph[node].reads().filter(|&value| varying.contains(value)) {
+                edge(f, graph, value, &format!("n{id}"))?;
+            }
         }
         for (k, &output) in graph.outputs().iter().enumerate() {
             writeln!(f, r#"  out{k} [shape=ellipse, label="{}"]"#, escaped(graph[output].name()))?;

@@ -33,7 +33,7 @@ impl InspectReport {
     pub(crate) fn new(model: &Inspection, rewritten: Option<&Inspection>, lists_layers: bool) -> Self {
         Self {
             overview: Overview::new(model),
-            layers: lists_layers.then(|| Layer::all(model)),
+            layers: if lists_layers { Some(Layer::all(model)) } else { None },
             rewritten: rewritten.map(|rewritten| Box::new(Self::new(rewritten, None, lists_layers))),
             tradeoff: Vec::new(),
             html: None,

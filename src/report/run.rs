@@ -168,13 +168,14 @@ fn first_values(tensor: &Tensor) -> String {
             let bytes = tensor.bytes().slice(..tensor.dtype().bytes_for(count));
             let values =
                 Tensor::from_bytes(tensor.dtype(), vec![count], bytes).ok().and_then(|it| it.to_f64s());
-            let show = |value: f64| match tensor.dtype().is_float() {
-                true => format!("{:?}", value as f32),
-                false => value.to_string(),
+            let show = |value: f64| {
+                if tensor.dtype().is_float() { format!("{:?}", value as f32) } else { value.to_string() }
             };
             values.into_iter().flatten().map(show).collect()
         }
     };
-    shown.extend((shown.len() < tensor.len()).then(|| "...".into()));
+    if shown.len() < tensor.len() {
+        shown.push("...".into());
+    }
     format!("[{}]", shown.join(", "))
 }

@@ -42,10 +42,11 @@ impl Display for Table {
             '>' => format!("{cell:>width$}"),
             _ => format!("{cell:<width$}"),
         };
-        self.rows.iter().try_for_each(|row| {
+        for row in &self.rows {
             let cells: Vec<_> = row.iter().zip(&columns).map(pad).collect();
-            writeln!(f, "{}{}", self.indent, cells.join("  ").trim_end())
-        })
+            writeln!(f, "{}{}", self.indent, cells.join("  ").trim_end())?;
+        }
+        Ok(())
     }
 }
 

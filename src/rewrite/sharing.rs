@@ -25,5 +25,8 @@ pub(super) fn forbid_copies(graph: &Graph, patch: &Patch) -> Result<(), Skip> {
             && graph[value].readers().any(|reader| !consumed.contains(&reader))
     };
     let copied = patch.consumed().flat_map(|node| graph[node].inputs()).find(is_copied);
-    copied.map_or(Ok(()), |weight| Err(Skip::shared(graph[weight].name())))
+    match copied {
+        Some(weight) => Err(Skip::shared(graph[weight].name())),
+        None => Ok(()),
+    }
 }

@@ -265,7 +265,10 @@ impl Tensor {
 
     /// The only element of a numeric or bool tensor.
     pub(crate) fn to_scalar(&self) -> Option<f64> {
-        (self.len() == 1).then(|| self.to_f64s())??.pop()
+        if self.len() != 1 {
+            return None;
+        }
+        self.to_f64s()?.pop()
     }
 
     /// Rounds `values` to a float type.
@@ -336,11 +339,14 @@ impl Default for Tensor {
 
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_SHOWN: usize = 16;
         write!(f, "{} {}", self.dtype, show_shape(&self.shape))?;
-        match (self.len() <= 16).then(|| self.to_f64s()).flatten() {
-            Some(values) => write!(f, " {values:?}"),
-            None => Ok(()),
+        if self.len() <= MOST_SHOWN
+            && let Some(values) = self.to_f64s()
+        {
+            write!(f, " {values:?}")?;
         }
+        Ok(())
     }
 }
 

@@ -174,7 +174,10 @@ pub(crate) fn fixed_dims(shape: &[Dim]) -> Option<Vec<usize>> {
 /// The product of `sizes`, or `None` past the limit. An empty axis does not excuse the others.
 pub(crate) fn element_count(sizes: &[usize]) -> Option<usize> {
     let bound = sizes.iter().try_fold(1usize, |total, &size| total.checked_mul(size.max(1)))?;
-    (bound <= crate::limits::ELEMENTS).then(|| sizes.iter().product())
+    if bound > crate::limits::ELEMENTS {
+        return None;
+    }
+    Some(sizes.iter().product())
 }
 
 /// A shape as users type it: `1x3x224x224`, or `batch x 3 x ?`. The importer's names for open sizes have a `?`.

@@ -175,13 +175,17 @@ impl Fact {
         match &self.content {
             Content::Entries(entries) => Some(entries.to_vec()),
             Content::Constant(tensor) => {
-                let whole =
-                    |number: f64| (number.fract() == 0.0 && number.abs() < 1e9).then_some(number as i64);
+                /// Floats from here on are not taken for sizes or indices.
+                const TOO_LARGE: f64 = 1e9;
+                let whole = |number: f64| {
+                    (number.fract() == 0.0 && number.abs() < TOO_LARGE).then_some(number as i64)
+                };
                 let numbers =
                     tensor.to_i64s().or_else(|| tensor.to_f64s()?.into_iter().map(whole).collect())?;
                 Some(numbers.into_iter().map(Entry::Number).collect())
             }
-            Content::Unknown => self.dtype.is_integer().then(|| vec![Entry::Unknown; count]),
+            Content::Unknown if self.dtype.is_integer() => Some(vec![Entry::Unknown; count]),
+            Content::Unknown => None,
         }
     }
 
@@ -206,7 +210,8 @@ impl Fact {
     pub(crate) fn unify(&self, other: &Self) -> Option<Self> {
         let dtype = match (self.dtype, other.dtype) {
             (DType::Unknown, dtype) | (dtype, DType::Unknown) => dtype,
-            (a, b) => (a == b).then_some(a)?,
+            (a, b) if a == b => a,
+            _ => return None,
         };
         let shape = match (&self.shape, &other.shape) {
             (Some(a), Some(b)) if a.len() != b.len() => return None,

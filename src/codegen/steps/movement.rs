@@ -70,9 +70,10 @@ fn copy_rows(emitter: &mut Emitter, bytes: &Loops, operands: [Address; 2]) {
 pub(super) fn resample(emitter: &mut Emitter, step: &Step, resampling: &Resampling) {
     let Resampling { outer, input, output, taps, inner } = *resampling;
     let has_weights = step.inputs.len() > 3;
-    let (file, inner) = match has_weights {
-        true => ("interpolate.c", inner),
-        false => ("nearest.c", step.outputs[0].dtype.bytes_for(inner)),
+    let (file, inner) = if has_weights {
+        ("interpolate.c", inner)
+    } else {
+        ("nearest.c", step.outputs[0].dtype.bytes_for(inner))
     };
     let [height, width] =
         [0, 1].map(|axis| record! { input: input[axis], output: output[axis], taps: taps[axis] });

@@ -37,28 +37,33 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
     {
         return cortex::convolve(emitter, cpu, step, geometry, scaling);
     }
-    let (output, [image, weights, bias]) = (&step.outputs[0], [0, 1, 2].map(|port| &step.inputs[port]));
+    let output = &step.outputs[0];
+    let [image, weights, bias] = [0, 1, 2].map(|port| &step.inputs[port]);
     let Requantization { multipliers, zero_point, min, max } = &scaling.requantization;
     let is_symmetric = scaling.weight_zero_points.iter().all(|&zero_point| zero_point == 0);
     for share in Share::split(geometry, emitter.arrays_for(weights)) {
         let (g, channels) = (&share.geometry, &share.channels);
         let form = format!("bytes {:?}", (g.groups, channels, g.group_inputs(), g.taps()));
-        let (file, pack): (_, &dyn Fn(&Tensor) -> Tensor) = match is_channelwise(g) {
-            true => {
-                ("quantized_depthwise.c", &|all| Tensor::vector(by_tap::<i8>(&share.part_of(all), g.taps())))
-            }
-            false => ("quantized_conv.c", &|all| Tensor::vector(word_panels(&share.part_of(all), g))),
+        let (file, pack): (_, &dyn Fn(&Tensor) -> Tensor) = if is_channelwise(g) {
+            ("quantized_depthwise.c", &|all| Tensor::vector(by_tap::<i8>(&share.part_of(all), g.taps())))
+        } else {
+            ("quantized_conv.c", &|all| Tensor::vector(word_panels(&share.part_of(all), g)))
         };
-        let offsets = scaling.weight_zero_points[channels.clone()].iter().map(|zero_point| -zero_point);
+        let zero_points = &scaling.weight_zero_points[channels.clone()];
+        let offsets = if is_symmetric {
+            Vec::new()
+        } else {
+            zero_points.iter().map(|zero_point| -zero_point).collect()
+        };
         let settings = record! {
-            window: window(g, geometry.out_channels),
-            weights: emitter.prepare(weights, form, pack),
-            offsets: emitter.constant(Tensor::vector(Vec::from_iter(offsets.filter(|_| !is_symmetric)))),
-            bias: emitter.element(bias, channels.start),
-            multipliers: emitter.constant(multiplier_table(multipliers, channels.clone(), 1)),
-            input: decoder(scaling.input),
-            output: bounds_record(Bounds { zero: *zero_point, min: *min, max: *max }),
-        };
+                    window: window(g, geometry.out_channels),
+                    weights: emitter.prepare(weights, form, pack),
+        offsets: emitter.constant(Tensor::vector(offsets)),
+                    bias: emitter.element(bias, channels.start),
+                    multipliers: emitter.constant(multiplier_table(multipliers, channels.clone(), 1)),
+                    input: decoder(scaling.input),
+                    output: bounds_record(Bounds { zero: *zero_point, min: *min, max: *max }),
+                };
         let operands = [emitter.element(output, channels.start), emitter.address(image)];
         emitter.call(Kernel::of(file, "quantized_filter"), settings, &operands);
     }

@@ -97,7 +97,9 @@ fn packed(groups: &[Group], nodes: &[FlatNode], is_wide: bool) -> [Tensor; 2] {
         for node in &nodes[group.nodes.clone()] {
             for (word, is_whole) in [(node.cut, true), (node.slot, is_wide), (node.child, is_wide)] {
                 halves.push(word as u16);
-                halves.extend(is_whole.then_some((word >> u16::BITS) as u16));
+                if is_whole {
+                    halves.push((word >> u16::BITS) as u16);
+                }
             }
         }
     }

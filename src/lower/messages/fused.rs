@@ -76,7 +76,10 @@ fn copied(graph: &Graph, messages: ValueId, shape: &[usize]) -> Option<Formula> 
 }
 
 fn computed(graph: &Graph, messages: ValueId, shape: &[usize]) -> Option<Formula> {
-    let (mut node, op) = graph.producer(messages).filter(|_| graph[messages].constant().is_none())?;
+    if graph[messages].constant().is_some() {
+        return None;
+    }
+    let (mut node, op) = graph.producer(messages)?;
     let message = match op {
         Op::Binary(Binary::Add) => Message::Add,
         Op::Binary(Binary::Sub) => Message::Sub,
@@ -107,10 +110,13 @@ impl Source {
         let own = graph[value].fact().fixed_shape()?;
         let shape = [vec![1; rank - own.len()], own.clone()].concat();
         let is_per_edge = own.len() == rank && shape[0] > 1 && graph[value].constant().is_none();
-        let has_rows = |(features, _): &(ValueId, _)| graph[features].fact().element_count() > Some(0);
-        let gather = is_per_edge.then(|| graph.edge_gather(value, 0)).flatten();
-        let (features, indices) = gather.filter(has_rows).unzip();
-        Some(Self { value: features.unwrap_or(value), indices, shape })
+        if is_per_edge
+            && let Some((features, indices)) = graph.edge_gather(value, 0)
+            && graph[features].fact().element_count() > Some(0)
+        {
+            return Some(Self { value: features, indices: Some(indices), shape });
+        }
+        Some(Self { value, indices: None, shape })
     }
 
     fn row(&self) -> Row {

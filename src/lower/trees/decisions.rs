@@ -57,11 +57,16 @@ fn chains(forest: &Forest) -> HashMap<usize, Chain<'_>> {
     let is_equality = |split: &Split| matches!(split.test, Test::Compare(Comparison::Equal, _));
     let (mut chains, mut is_link) = (HashMap::new(), vec![false; nodes.len()]);
     for (place, node) in nodes.iter().enumerate() {
-        let Some(first) = node.split().filter(|_| !is_link[place]) else { continue };
+        if is_link[place] {
+            continue;
+        }
+        let Some(first) = node.split() else { continue };
         let continues =
             |next: &&Split| is_equality(first) && is_equality(next) && next.feature == first.feature;
         let (mut chain, mut failed) = (vec![first], first.children[1]);
-        while let Some(next) = nodes[failed].split().filter(|_| parents[failed] == 1).filter(continues) {
+        while parents[failed] == 1
+            && let Some(next) = nodes[failed].split().filter(continues)
+        {
             is_link[failed] = true;
             chain.push(next);
             failed = next.children[1];

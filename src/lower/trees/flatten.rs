@@ -35,7 +35,9 @@ pub(super) fn flatten(ensemble: &Ensemble, is_double: bool) -> Option<Layout> {
     let limit = (MOST_GROWTH * size + SPARE).min(u32::MAX as usize / 8);
     let mut builder =
         Builder { forest, decisions, layout, slots: HashMap::new(), leaves: HashMap::new(), limit };
-    groups(ensemble, decisions).iter().try_for_each(|(roots, extent)| builder.add_group(roots, extent))?;
+    for (roots, extent) in &groups(ensemble, decisions) {
+        builder.add_group(roots, extent)?;
+    }
     Some(builder.layout)
 }
 
@@ -109,10 +111,18 @@ impl<'a> Builder<'a> {
                 }
             };
             heads.insert(place, head);
-            (self.layout.nodes.len() + self.layout.weights.len() <= self.limit).then_some(())?;
+            if self.layout.nodes.len() + self.layout.weights.len() > self.limit {
+                return None;
+            }
         }
         nodes.iter_mut().zip(roots).for_each(|(node, root)| *node = heads[root]);
-        (0..).zip(&mut nodes).filter(|(_, node)| node.slot == 0).for_each(|(own, leaf)| leaf.child = own);
+        // A leaf is its own child, so a walk that reaches it early stays there.
+        for (own, node) in (0..).zip(&mut nodes) {
+            let is_leaf = node.slot == 0;
+            if is_leaf {
+                node.child = own;
+            }
+        }
         let start = self.layout.nodes.len();
         self.layout.groups.push(Group { nodes: start..start + nodes.len(), depth: extent.depth, targets });
         self.layout.nodes.extend(nodes);

@@ -41,7 +41,10 @@ impl Scale {
     #[inline]
     pub(super) fn key(&self, value: f64) -> Option<u32> {
         const ZERO: u32 = 1 << 31;
-        (!value.is_nan()).then(|| match self {
+        if value.is_nan() {
+            return None;
+        }
+        Some(match self {
             Self::Bits if value < 0.0 => ZERO - (-value as f32).to_bits(),
             Self::Bits => ZERO + (value as f32).abs().to_bits(),
             Self::Ranks(thresholds) => {

@@ -33,7 +33,10 @@ impl SpelledAttention {
         let inner = |value: ValueId| {
             let (node, op) = graph.producer(value)?;
             let is_private = graph.sole_reader(value).is_some() && !needed.contains(value);
-            is_private.then(|| (op, graph[node].input(0), graph[node].input(1)))
+            if !is_private {
+                return None;
+            }
+            Some((op, graph[node].input(0), graph[node].input(1)))
         };
         let shape = |value: ValueId| graph[value].fact().fixed_shape();
         if graph[last].op != Op::MatMul {

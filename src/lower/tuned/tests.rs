@@ -31,9 +31,10 @@ fn attention_is_one_step() {
         let [queries, keys, depth, value_depth] = [30, 70, 20, 40].map(|end| net.random.usize(1..end));
         let key_heads = net.pick(&[1, 3]);
         let q = heads(&mut net, [2, queries, 3, depth], &[0, 2, 1, 3]);
-        let k = match net.random.bool() {
-            true => heads(&mut net, [2, keys, key_heads, depth], &[0, 2, 3, 1]),
-            false => net.input(&[key_heads, depth, keys]),
+        let k = if net.random.bool() {
+            heads(&mut net, [2, keys, key_heads, depth], &[0, 2, 3, 1])
+        } else {
+            net.input(&[key_heads, depth, keys])
         };
         let v = heads(&mut net, [2, keys, key_heads, value_depth], &[0, 2, 1, 3]);
         let mut scores = net.add(Op::MatMul, &[q, k]);

@@ -46,7 +46,8 @@ type Checked<T> = Result<T, String>;
 /// The operator of `node` if it is an ensemble, or why its trees are malformed.
 pub(super) fn read(node: &Arc<NodeProto>) -> Option<Checked<Op>> {
     let mut attributes = Attributes::reading(&node.attribute);
-    ["nodes_hitrates", "nodes_hitrates_as_tensor"].into_iter().for_each(|name| attributes.ignore(name));
+    attributes.ignore("nodes_hitrates");
+    attributes.ignore("nodes_hitrates_as_tensor");
     let ensemble = match (node.domain(), node.op_type()) {
         (ML_DOMAIN, "TreeEnsembleRegressor") => classic::read_regressor(&mut attributes),
         (ML_DOMAIN, "TreeEnsembleClassifier") => classic::read_classifier(&mut attributes),
@@ -86,7 +87,10 @@ where
 
 fn with_length<T>(values: Vec<T>, name: &str, count: usize) -> Checked<Vec<T>> {
     let found = values.len();
-    (found == count).then_some(values).ok_or_else(|| format!("`{name}` has {found} entries, not {count}"))
+    if found != count {
+        return Err(format!("`{name}` has {found} entries, not {count}"));
+    }
+    Ok(values)
 }
 
 /// Which of `count` nodes send NaN to their passing child.

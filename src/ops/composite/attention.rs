@@ -122,7 +122,7 @@ pub(super) fn attention<'a>(node: &'a Builder, op: &Attention) -> Results<'a> {
         op.attend([queries, keys, values.cast(queries.dtype())], bias)?;
     // A query that sees no key gives zeros, where the softmax gives NaN. Causality alone leaves each query a key.
     let may_hide_all = node.optional(3).is_some() || node.optional(6).is_some() || op.is_windowed();
-    if let Some(bias) = bias.filter(|_| may_hide_all) {
+    if may_hide_all && let Some(bias) = bias {
         let is_blind =
             bias.reduce(Reduction::Max, &[-1]).binary(Binary::Equal, bias.number(f64::NEG_INFINITY));
         output = is_blind.select(output.number(0), output);
@@ -221,19 +221,17 @@ pub(super) fn rotate<'a>(input: Term<'a>, angles: [Term<'a>; 2], op: &Rotary) ->
     );
 
     let end = turning as i64;
-    let [first, second] = match op.is_interleaved {
-        true => [x.stride(3, 0, end, 2), x.stride(3, 1, end, 2)],
-        false => [x.slice(3, 0, end / 2), x.slice(3, end / 2, end)],
+    let [first, second] = if op.is_interleaved {
+        [x.stride(3, 0, end, 2), x.stride(3, 1, end, 2)]
+    } else {
+        [x.slice(3, 0, end / 2), x.slice(3, end / 2, end)]
     };
     let (real, imaginary) = (first * cos - second * sin, first * sin + second * cos);
-    let mut turned = match op.is_interleaved {
-        true => real.unsqueeze(&[4]).concat(4, imaginary.unsqueeze(&[4])).reshape(&[
-            outer,
-            middle,
-            inner,
-            turning.into(),
-        ]),
-        false => real.concat(3, imaginary),
+    let mut turned = if op.is_interleaved {
+        let pairs = real.unsqueeze(&[4]).concat(4, imaginary.unsqueeze(&[4]));
+        pairs.reshape(&[outer, middle, inner, turning.into()])
+    } else {
+        real.concat(3, imaginary)
     };
     if turning < width {
         turned = turned.concat(3, x.slice(3, end, i64::MAX));

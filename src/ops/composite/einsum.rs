@@ -51,9 +51,11 @@ pub(super) fn einsum<'a>(node: &'a Builder, equation: &str) -> Inferred<Term<'a>
     }
 
     // A label is kept until the last operand that has it, and to the end if the result has it.
-    let last_needed = |label: &Label| match wanted.contains(label) {
-        true => count,
-        false => operands.iter().rposition(|operand| operand.labels.contains(label)).unwrap_or(0),
+    let last_needed = |label: &Label| {
+        if wanted.contains(label) {
+            return count;
+        }
+        operands.iter().rposition(|operand| operand.labels.contains(label)).unwrap_or(0)
     };
     let mut total = operands[0].with_distinct_labels(&sizes)?;
     for (port, operand) in operands.iter().enumerate().skip(1) {

@@ -192,10 +192,11 @@ impl Forest {
             };
             certain[place].sort_unstable();
         }
-        self.roots
-            .iter()
-            .flat_map(|&root| &certain[root])
-            .for_each(|&target| turnouts[target] = Turnout::Always);
+        for &root in &self.roots {
+            for &target in &certain[root] {
+                turnouts[target] = Turnout::Always;
+            }
+        }
         turnouts
     }
 }

@@ -62,7 +62,9 @@ impl From<toml::de::Error> for Fault {
     fn from(error: toml::de::Error) -> Self {
         // serde words it as "unknown field `a`, expected one of `b`, `c`".
         let mut quoted = error.message().split('`').skip(1).step_by(2);
-        let why = match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
+        let is_unknown_key = error.message().starts_with("unknown field");
+        let unknown_key = if is_unknown_key { quoted.next() } else { None };
+        let why = match unknown_key {
             Some(key) if error.message().ends_with("`set`") && is_parameter(key) => {
                 format!("there is no key `{key}` here; parameters go in `set = {{ {key} = ... }}`")
             }

@@ -246,7 +246,10 @@ fn set(stages: &mut [Vec<Member>], key: &str, values: &[String]) -> Result<(), S
         values.iter().try_for_each(|value| settings.set(parameter, value))?;
         is_set = true;
     }
-    is_set.then_some(()).ok_or_else(|| format!("there is no parameter `{key}`{}", suggestion(name, known)))
+    if !is_set {
+        return Err(format!("there is no parameter `{key}`{}", suggestion(name, known)));
+    }
+    Ok(())
 }
 
 fn no_such_recipe<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {

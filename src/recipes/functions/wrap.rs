@@ -115,7 +115,10 @@ impl Wrap {
         let old: Vec<_> = graph[found.root()].outputs().collect();
         let facts: Vec<_> = old.iter().map(|value| graph[value].fact().clone()).collect();
         let new = patch.add_declared(Node::new(op, inputs.into_iter().map(Some).collect()), &facts)?;
-        Ok(old.into_iter().zip(new).try_for_each(|(old, new)| patch.replace(old, new))?)
+        for (old, new) in old.into_iter().zip(new) {
+            patch.replace(old, new)?;
+        }
+        Ok(())
     }
 }
 
@@ -157,7 +160,8 @@ fn function_of(graph: &Graph, found: &Match) -> (FunctionProto, Vec<ValueId>) {
         }
         for name in output.iter_mut().filter(|name| !name.is_empty()) {
             let own = format!("result_{}", formal.len() - function.input.len() - 1);
-            formal.insert(std::mem::replace(name, own.clone()), own);
+            let former = std::mem::replace(name, own.clone());
+            formal.insert(former, own);
         }
         function.output = output.iter().filter(|name| !name.is_empty()).cloned().collect();
         function.node.push(NodeProto {

@@ -91,10 +91,11 @@ fn reshape_items(patch: &mut PatchBuilder, value: ValueId, shape: &[usize]) -> R
 fn reshape_weight(patch: &mut PatchBuilder, weight: ValueId, shape: Vec<usize>) -> Result<ValueId, Skip> {
     let graph = patch.graph();
     let is_own = graph[weight].origin == Origin::Constant && graph.sole_reader(weight).is_some();
-    Ok(match graph[weight].constant().filter(|_| is_own) {
-        Some(tensor) => patch.constant(tensor.reshaped(shape)?),
-        None => patch.reshape(weight, &shape.iter().map(|&size| size as i64).collect::<Vec<_>>())?,
-    })
+    if is_own && let Some(tensor) = graph[weight].constant() {
+        return Ok(patch.constant(tensor.reshaped(shape)?));
+    }
+    let sizes: Vec<_> = shape.iter().map(|&size| size as i64).collect();
+    Ok(patch.reshape(weight, &sizes)?)
 }
 
 #[cfg(test)]

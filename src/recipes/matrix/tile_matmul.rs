@@ -98,8 +98,13 @@ impl Cut {
             if let Op::Gemm(gemm) = graph[node].op() { (gemm.trans_a, gemm.trans_b) } else { (false, false) };
         // Each matrix's own axis and the one that is summed over; a vector has only the latter.
         let (rows, a_depth) = if turn_a && a > 1 { (Some(a - 1), a - 2) } else { (a.checked_sub(2), a - 1) };
-        let (columns, b_depth) =
-            if turn_b { (Some(0), 1) } else { ((b > 1).then(|| b - 1), b.saturating_sub(2)) };
+        let (columns, b_depth) = if turn_b {
+            (Some(0), 1)
+        } else if b > 1 {
+            (Some(b - 1), b - 2)
+        } else {
+            (None, 0)
+        };
         let (axes, from_end) = match along {
             Along::Rows => ([rows, None], Some(1 + usize::from(b > 1))),
             Along::Columns => ([None, columns], Some(1)),

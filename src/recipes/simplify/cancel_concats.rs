@@ -88,7 +88,10 @@ fn whole_of(graph: &Graph, parts: &Pieces, axis: usize) -> Option<ValueId> {
         if !places.contains_key(part) {
             places.extend(pieces(graph, graph[part].producer()?, axis)?);
         }
-        (source(*part) == Some(whole) && places.get(part) == Some(range)).then_some(())?;
+        let is_in_place = source(*part) == Some(whole) && places.get(part) == Some(range);
+        if !is_in_place {
+            return None;
+        }
     }
     (graph[whole].fact().size(axis) == Some(parts.last()?.1.end)).then_some(whole)
 }

@@ -121,7 +121,9 @@ mod tests {
             let operands = [x, net.ints(&self.pads), net.filled(&[], self.fill)];
             let mut inputs = vec![net.add(Op::Pad { mode: self.mode }, &operands)];
             let channels = net.fact(inputs[0]).size(1).unwrap();
-            inputs.extend(matches!(reader, Op::Conv(_)).then(|| net.positive_weights(&[2, channels, 3, 3])));
+            if matches!(reader, Op::Conv(_)) {
+                inputs.push(net.positive_weights(&[2, channels, 3, 3]));
+            }
             let y = net.add(reader, &inputs);
             net.giving(&[y])
         }

@@ -27,7 +27,9 @@ impl Recipe for InlineIf {
 
         let results = copy_branch(patch, branch, &graph[node].captures)?;
         for (old, new) in graph[node].outputs.iter().zip(results) {
-            old.map_or(Ok(()), |old| patch.replace(old, new))?;
+            if let Some(old) = old {
+                patch.replace(old, new)?;
+            }
         }
         patch.consume(node);
         Ok(())

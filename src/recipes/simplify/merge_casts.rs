@@ -54,7 +54,11 @@ fn digits(dtype: DType) -> Option<u32> {
         DType::F16 => Some(half::f16::MANTISSA_DIGITS),
         DType::F32 => Some(f32::MANTISSA_DIGITS),
         DType::F64 => Some(f64::MANTISSA_DIGITS),
-        _ => dtype.is_integer().then(|| dtype.bits() as u32 - u32::from(dtype.is_signed())),
+        _ if dtype.is_integer() => {
+            let sign_bits = u32::from(dtype.is_signed());
+            Some(dtype.bits() as u32 - sign_bits)
+        }
+        _ => None,
     }
 }
 

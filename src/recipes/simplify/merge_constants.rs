@@ -87,9 +87,9 @@ mod tests {
         let model = net.giving(&[y]);
         edited(&model, |graph| {
             let name = graph.initializer[1].name.clone();
-            graph
-                .output
-                .extend(is_output.then(|| crate::schema::ValueInfoProto { name, ..Default::default() }));
+            if is_output {
+                graph.output.push(crate::schema::ValueInfoProto { name, ..Default::default() });
+            }
         })
     }
 

@@ -91,8 +91,11 @@ impl Key {
                 | Ensemble(_)
                 | ZipMap { .. }
         );
+        if is_exempt {
+            return None;
+        }
         let operand = |value| literal(value).cloned().map_or(Operand::Value(value), Operand::Literal);
-        (!is_exempt).then(|| Self {
+        Some(Self {
             op: format!("{:?}", node.op),
             inputs: node.inputs.iter().map(|input| input.map(operand)).collect(),
             has_output: node.outputs.iter().map(Option::is_some).collect(),

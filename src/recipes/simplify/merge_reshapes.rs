@@ -29,8 +29,9 @@ impl Recipe for MergeReshapes {
         let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
         let moves_only_ones =
             |node: NodeId| !matches!(graph[node].op, Op::Reshape { .. } | Op::Flatten { .. });
-        let squeezed = (moves_only_ones(first) && moves_only_ones(node)).then(|| squeezing(graph, x, result));
-        let merged = match squeezed.flatten() {
+        let both_move_only_ones = moves_only_ones(first) && moves_only_ones(node);
+        let squeezed = if both_move_only_ones { squeezing(graph, x, result) } else { None };
+        let merged = match squeezed {
             _ if have_same_shape(graph[x].fact(), graph[result].fact()) => x,
             Some((_, axes)) if axes.is_empty() => x,
             Some((op, axes)) => {
@@ -74,7 +75,10 @@ fn squeezing(graph: &Graph, from: ValueId, to: ValueId) -> Option<(Op, Vec<i64>)
     let (mut rest, mut axes) = (short.iter().peekable(), Vec::new());
     for (axis, size) in long.iter().enumerate() {
         if rest.next_if(|own| is_one(own) == is_one(size)).is_none() {
-            axes.push(is_one(size).then_some(axis as i64)?);
+            if !is_one(size) {
+                return None;
+            }
+            axes.push(axis as i64);
         }
     }
     rest.next().is_none().then_some((op, axes))

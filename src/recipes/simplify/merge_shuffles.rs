@@ -78,22 +78,28 @@ impl Pair {
 
 /// The shape and the permutation that do what `perm`, which gives shape `moved`, and a reshape to `target` do.
 fn reshape_first(perm: &[usize], moved: &[Dim], target: &[Dim]) -> Option<(Vec<Dim>, Vec<usize>)> {
-    // Axes of size one may be anywhere. Each of the others, with its place among them before the move:
+    // Axes of size one may go anywhere, so only the others count. `place` is their order before the move.
     let long: Vec<_> = (0..perm.len()).filter(|&axis| !is_one(&moved[axis])).collect();
     let place = |axis: usize| long.iter().filter(|&&other| perm[other] < perm[axis]).count();
     let (mut rest, mut blocks) = ((0..target.len()).peekable(), Vec::new());
+    // Axes that stay neighbours move as one block. Each block must become a whole number of target axes.
     for block in long.chunk_by(|&a, &b| place(a) + 1 == place(b)) {
         let (size, mut axes) = (Dim::product(block.iter().map(|&axis| &moved[axis])), Vec::new());
         while !Dim::product(axes.iter().map(|&axis: &usize| &target[axis])).is_same(&size) {
             axes.push(rest.next()?);
         }
-        axes.extend(std::iter::from_fn(|| rest.next_if(|&axis| is_one(&target[axis]))));
+        while let Some(axis) = rest.next_if(|&axis| is_one(&target[axis])) {
+            axes.push(axis);
+        }
         blocks.push((place(block[0]), axes));
     }
     blocks.sort();
     let order: Vec<_> = blocks.into_iter().flat_map(|(_, axes)| axes).collect();
-    (order.len() == target.len())
-        .then(|| (order.iter().map(|&axis| target[axis].clone()).collect(), inverse(&order)))
+    if order.len() != target.len() {
+        return None;
+    }
+    let shape = order.iter().map(|&axis| target[axis].clone()).collect();
+    Some((shape, inverse(&order)))
 }
 
 /// The permutation that can come before a reshape from `source` to `reshaped`, in place of `perm` after it.

@@ -66,7 +66,10 @@ impl<'a, 'g> Tail<'a, 'g> {
         if scoring.divisor() > 1 {
             tallies = self.with(Div, tallies, vec![scoring.divisor() as f64])?;
         }
-        let base = |target| scoring.base.get(target).copied().filter(|_| counts(target)).unwrap_or(0.0);
+        let base = |target| match scoring.base.get(target) {
+            Some(&base) if counts(target) => base,
+            _ => 0.0,
+        };
         self.shifted(tallies, (0..scoring.targets).map(base).collect())
     }
 

@@ -17,16 +17,19 @@ fn damaged(tensor: &Tensor, random: &mut fastrand::Rng) -> Option<Tensor> {
         }
         2 => shape.insert(random.usize(..=shape.len()), random.usize(..3)),
         3 => drop(shape.pop()),
-        4 | 5 => random.choice(&mut shape).into_iter().for_each(|size| *size = random.usize(..3)),
+        4 | 5 => {
+            if let Some(size) = random.choice(&mut shape) {
+                *size = random.usize(..3);
+            }
+        }
         _ => {}
     }
     let extremes = [f64::NAN, f64::NEG_INFINITY, -1e19, -2.0, -1.0, 0.0, 0.0, 0.5, 1.0, 1.0, 2.0, 3.0, 1e19];
     let mut values = load::<f64>(tensor);
     values.resize(shape.iter().product(), 1.0);
-    random
-        .choice(&mut values)
-        .into_iter()
-        .for_each(|value| *value = extremes[random.usize(..extremes.len())]);
+    if let Some(value) = random.choice(&mut values) {
+        *value = extremes[random.usize(..extremes.len())];
+    }
     store(dtype, &shape, &values).ok()
 }
 

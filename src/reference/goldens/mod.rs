@@ -37,8 +37,10 @@ fn fault(graph: &Graph, output: ValueId, found: &Tensor) -> Option<String> {
         && tolerance > 0.0
         && expected.to_f64s()?.into_iter().zip(found.to_f64s()?).all(is_close);
     let name = graph[output].name();
-    (!agrees && expected != found)
-        .then(|| format!("opset {}: {name} is {found:?}, not {expected:?}", graph.opset()))
+    if agrees || expected == found {
+        return None;
+    }
+    Some(format!("opset {}: {name} is {found:?}, not {expected:?}", graph.opset()))
 }
 
 #[test]

@@ -79,10 +79,12 @@ fn cards(f: &mut Formatter<'_>, before: &Inspection, after: &Inspection) -> fmt:
     writeln!(f, r#"<div class="cards">"#)?;
     for (name, figure, show) in cards {
         let (old, new) = (figure(before), figure(after));
-        let note = match old == new {
-            _ if std::ptr::eq(before, after) => String::new(),
-            true => "unchanged".into(),
-            false => format!("{} from {}", change(old as f64, new as f64), show(old)),
+        let note = if std::ptr::eq(before, after) {
+            String::new()
+        } else if old == new {
+            "unchanged".into()
+        } else {
+            format!("{} from {}", change(old as f64, new as f64), show(old))
         };
         writeln!(
             f,
@@ -143,10 +145,11 @@ fn arenas(f: &mut Formatter<'_>, models: &[Inspection]) -> fmt::Result {
     let text = "Where each tensor lies, and for how long: whole ones in grey, bands in colour. Inputs and \
                 outputs are the caller's.";
     heading(f, "Arena", text)?;
-    models.iter().try_for_each(|model| {
+    for model in models {
         writeln!(f, "<h3>{}: {}</h3>", escaped(model.file_name()), exact_bytes(model.arena.bytes))?;
-        arena_chart::draw(f, model)
-    })
+        arena_chart::draw(f, model)?;
+    }
+    Ok(())
 }
 
 fn layers(f: &mut Formatter<'_>, model: &Inspection) -> fmt::Result {

@@ -98,8 +98,8 @@ impl<'a> Parser<'a> {
     fn choice(&mut self) -> Parsed<Term> {
         self.depth += 1;
         if self.depth > PATTERN_NESTING {
-            return Err(self
-                .fault(self.rest, format!("the pattern nests deeper than the limit of {PATTERN_NESTING}")));
+            let why = format!("the pattern nests deeper than the limit of {PATTERN_NESTING}");
+            return Err(self.fault(self.rest, why));
         }
         let mut terms = vec![self.operand()?];
         while self.eat("|") {
