@@ -275,12 +275,16 @@ impl Graph {
     /// Makes `origin` the source of `value`, for its readers too.
     pub(super) fn set_origin(&mut self, value: ValueId, origin: Origin) {
         let readers = self[value].readers.clone();
-        readers.iter().rev().for_each(|&(reader, port)| self.disconnect(value, reader, port as usize));
+        for &(reader, port) in readers.iter().rev() {
+            self.disconnect(value, reader, port as usize);
+        }
         if let Origin::Node(node, port) = origin {
             self.nodes[node.0].outputs[port] = Some(value);
         }
         self.values[value.index()].origin = origin;
-        readers.iter().for_each(|&(reader, port)| self.connect(value, reader, port as usize));
+        for &(reader, port) in readers.iter() {
+            self.connect(value, reader, port as usize);
+        }
     }
 
     pub(super) fn connect(&mut self, value: ValueId, reader: NodeId, port: usize) {

@@ -135,7 +135,9 @@ impl PatchBuilder<'_> {
             let is_free =
                 |value| !borrowed.contains(&value) && (replaced.contains(&value) || is_unread(value));
             if graph[node].outputs().all(is_free) && doomed.insert(node) {
-                graph[node].reads().for_each(|value| *lost_reads.entry(value).or_default() += 1);
+                for value in graph[node].reads() {
+                    *lost_reads.entry(value).or_default() += 1;
+                }
                 candidates.extend(graph.predecessors(node));
             }
         }

@@ -143,6 +143,8 @@ impl ValueSet {
 
 impl Extend<ValueId> for ValueSet {
     fn extend<I: IntoIterator<Item = ValueId>>(&mut self, values: I) {
-        values.into_iter().for_each(|value| self.0[value.index()] = true);
+        for value in values {
+            self.0[value.index()] = true;
+        }
     }
 }

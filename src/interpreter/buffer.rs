@@ -35,7 +35,9 @@ impl<T: Pod> Buffer<T> {
     /// `values`, then zeros up to `len`.
     pub fn padded(values: impl Iterator<Item = T>, len: usize) -> Self {
         let mut buffer = Self::zeroed(len);
-        buffer.iter_mut().zip(values).for_each(|(element, value)| *element = value);
+        for (element, value) in buffer.iter_mut().zip(values) {
+            *element = value;
+        }
         buffer
     }
 

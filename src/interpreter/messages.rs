@@ -58,7 +58,9 @@ fn message<'a>(passing: &Passing, [lhs, rhs]: [&'a [f32]; 2], computed: &'a mut 
     match passing.message {
         Message::Copy if lhs.len() == plan.len() => return lhs,
         Message::Copy => {
-            computed.iter_mut().zip(&plan.lhs_offsets).for_each(|(out, &offset)| *out = lhs[offset])
+            for (out, &offset) in computed.iter_mut().zip(&plan.lhs_offsets) {
+                *out = lhs[offset];
+            }
         }
         Message::Add => combine(plan, lhs, rhs, computed, |a, b| a + b),
         Message::Sub => combine(plan, lhs, rhs, computed, |a, b| a - b),
@@ -80,9 +82,21 @@ fn combine(plan: &FeatureBroadcast, lhs: &[f32], rhs: &[f32], out: &mut [f32], o
     for (first, out) in (0..).step_by(run).zip(out.chunks_exact_mut(run)) {
         let (a, b) = (&lhs[plan.lhs_offsets[first]..], &rhs[plan.rhs_offsets[first]..]);
         match steps {
-            [_, 0] => out.iter_mut().zip(a).for_each(|(out, &a)| *out = op(a, b[0])),
-            [0, _] => out.iter_mut().zip(b).for_each(|(out, &b)| *out = op(a[0], b)),
-            _ => out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = op(a, b)),
+            [_, 0] => {
+                for (out, &a) in out.iter_mut().zip(a) {
+                    *out = op(a, b[0]);
+                }
+            }
+            [0, _] => {
+                for (out, &b) in out.iter_mut().zip(b) {
+                    *out = op(a[0], b);
+                }
+            }
+            _ => {
+                for (out, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
+                    *out = op(a, b);
+                }
+            }
         }
     }
 }
@@ -90,14 +104,30 @@ fn combine(plan: &FeatureBroadcast, lhs: &[f32], rhs: &[f32], out: &mut [f32], o
 fn reduce(reducer: Reducer, message: &[f32], row: &mut [f32]) {
     let pairs = row.iter_mut().zip(message);
     match reducer {
-        Reducer::Last => pairs.for_each(|(out, &new)| *out = new),
-        Reducer::Sum => pairs.for_each(|(out, new)| *out += new),
-        Reducer::Product => pairs.for_each(|(out, new)| *out *= new),
+        Reducer::Last => {
+            for (out, &new) in pairs {
+                *out = new;
+            }
+        }
+        Reducer::Sum => {
+            for (out, new) in pairs {
+                *out += new;
+            }
+        }
+        Reducer::Product => {
+            for (out, new) in pairs {
+                *out *= new;
+            }
+        }
         Reducer::Max => {
-            pairs.for_each(|(out, &new)| *out = if new > *out || new.is_nan() { new } else { *out })
+            for (out, &new) in pairs {
+                *out = if new > *out || new.is_nan() { new } else { *out };
+            }
         }
         Reducer::Min => {
-            pairs.for_each(|(out, &new)| *out = if new < *out || new.is_nan() { new } else { *out })
+            for (out, &new) in pairs {
+                *out = if new < *out || new.is_nan() { new } else { *out };
+            }
         }
     }
 }

@@ -44,7 +44,9 @@ fn run_in<T: Real>(stage: Stage, layout: &Layout, dtype: DType, mut operands: Op
         Stage::Keys { features } => {
             let rows = operands.input::<T>(0).chunks(features);
             let keys = operands.output(0).chunks_mut(layout.key_words());
-            rows.zip(keys).for_each(|(row, keys)| find_keys(layout, row, keys));
+            for (row, keys) in rows.zip(keys) {
+                find_keys(layout, row, keys);
+            }
         }
         Stage::Margins => {
             let keys = operands.input::<u32>(0).par_chunks(BLOCK * layout.key_words());
@@ -131,7 +133,9 @@ fn scores<T: Real, Score: Real>(scoring: &Scoring, margins: &[T], output: &mut [
     let (mut tallies, mut scores) = (Vec::new(), vec![0.0; scoring.targets]);
     for (row, output) in margins.chunks(scoring.targets).zip(output.chunks_mut(scoring.targets)) {
         scoring.scores(tallied(row, &mut tallies), &mut scores);
-        output.iter_mut().zip(&scores).for_each(|(out, &score)| *out = Score::of(score));
+        for (out, &score) in output.iter_mut().zip(&scores) {
+            *out = Score::of(score);
+        }
     }
 }
 

@@ -127,20 +127,28 @@ impl<'a> Call<'a> {
             }
         }
         let mut body = self.function.node.clone();
-        body.iter_mut().for_each(|node| self.translate(node));
+        for node in body.iter_mut() {
+            self.translate(node);
+        }
         body.extend(copies);
         body
     }
 
     fn translate(&mut self, node: &mut NodeProto) {
-        node.input.iter_mut().chain(&mut node.output).for_each(|name| self.rename(name));
+        for name in node.input.iter_mut().chain(&mut node.output) {
+            self.rename(name);
+        }
         node.name = node.name.take().filter(|name| !name.is_empty()).map(|name| self.own_name(&name));
         for graph in node.subgraphs_mut() {
             let infos = graph.input.iter_mut().chain(&mut graph.output).chain(&mut graph.value_info);
             let sparse = graph.sparse_initializer.iter_mut().filter_map(|sparse| sparse.values.as_mut());
             let tensors = graph.initializer.iter_mut().chain(sparse).map(|tensor| &mut tensor.name);
-            infos.map(|info| &mut info.name).chain(tensors).flatten().for_each(|name| self.rename(name));
-            graph.node.iter_mut().for_each(|node| self.translate(node));
+            for name in infos.map(|info| &mut info.name).chain(tensors).flatten() {
+                self.rename(name);
+            }
+            for node in &mut graph.node {
+                self.translate(node);
+            }
         }
         node.attribute =
             std::mem::take(&mut node.attribute).into_iter().filter_map(|it| self.resolve(it)).collect();

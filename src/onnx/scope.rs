@@ -46,7 +46,9 @@ pub(super) fn for_each_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
     for name in defined(graph).chain(graph.node.iter().map(|node| node.name())) {
         visit(name);
     }
-    graph.node.iter().flat_map(NodeProto::subgraphs).for_each(|subgraph| for_each_name(subgraph, visit));
+    for subgraph in graph.node.iter().flat_map(NodeProto::subgraphs) {
+        for_each_name(subgraph, visit);
+    }
 }
 
 /// Calls `visit` with the name of every tensor that the subgraphs of `graph` define, at any depth.
@@ -71,7 +73,9 @@ pub(super) fn rename_captured(node: &mut NodeProto, renames: &HashMap<String, St
         for name in defined(graph) {
             renames.remove(name);
         }
-        graph.node.iter_mut().for_each(|node| rename_captured(node, &renames));
+        for node in &mut graph.node {
+            rename_captured(node, &renames);
+        }
         let outputs = graph.output.iter_mut().filter_map(|output| output.name.as_mut());
         for name in graph.node.iter_mut().flat_map(|node| &mut node.input).chain(outputs) {
             if let Some(new) = renames.get(name) {

@@ -24,7 +24,9 @@ pub(super) fn filled(inputs: &Operands, value: &Tensor) -> Inferred<Vec<Dim>> {
 
 pub(super) fn range(inputs: &Operands) -> Inferred<Vec<Dim>> {
     let facts = [inputs.fact(0)?, inputs.fact(1)?, inputs.fact(2)?];
-    (0..3).try_for_each(|port| inputs.expect_count(port, &[&1.into()], "start, limit or delta"))?;
+    for port in 0..3 {
+        inputs.expect_count(port, &[&1.into()], "start, limit or delta")?;
+    }
     let numbers = facts.map(|fact| fact.constant().and_then(Tensor::to_scalar));
     ensure!(numbers[2] != Some(0.0), "its delta is zero");
     let count = match (facts.map(only_entry), numbers) {

@@ -92,7 +92,9 @@ pub(super) fn slice(inputs: &Operands) -> Inferred<Vec<Dim>> {
         }
         Err(Halt::Undetermined) => {
             let axes = sliced_axes(inputs).unwrap_or_else(|_| (0..shape.len()).collect());
-            axes.into_iter().for_each(|axis| shape[axis] = Dim::Unknown);
+            for axis in axes {
+                shape[axis] = Dim::Unknown;
+            }
         }
         Err(invalid) => return Err(invalid),
     }

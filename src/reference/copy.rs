@@ -88,7 +88,9 @@ impl Copier<'_> {
                 Some(offset) => self.visit(inner, base + offset),
                 None => {
                     let count = self.run * inner.iter().map(Walk::count).product::<usize>();
-                    (0..count).for_each(|_| self.bytes.extend_from_slice(self.fill));
+                    for _ in 0..count {
+                        self.bytes.extend_from_slice(self.fill);
+                    }
                 }
             }
         }

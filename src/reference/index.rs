@@ -92,7 +92,9 @@ fn scatter<T: Number>(targets: &Targets, call: &Call, reduction: ScatterReductio
         offsets.sort_unstable();
         for same in offsets.chunk_by(usize::eq) {
             let count = T::of(same.len() + 1);
-            data[same[0]..][..targets.run].iter_mut().for_each(|sum| *sum = sum.over_floored(count));
+            for sum in data[same[0]..][..targets.run].iter_mut() {
+                *sum = sum.over_floored(count);
+            }
         }
     }
     store(call.dtype(), call.shape(), &data)

@@ -27,7 +27,9 @@ fn multiply<T: Number>(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) ->
             read(a, row * depth..(row + 1) * depth, &mut left);
             sums.fill(T::zero());
             for (&x, ys) in left.iter().zip(right[b_index * depth * columns..].chunks_exact(columns)) {
-                sums.iter_mut().zip(ys).for_each(|(sum, &y)| *sum = sum.plus(y.times(x)));
+                for (sum, &y) in sums.iter_mut().zip(ys) {
+                    *sum = sum.plus(y.times(x));
+                }
             }
             T::encode(dtype, &sums, &mut bytes);
         }

@@ -44,7 +44,9 @@ fn working_dtype(call: &Call) -> DType {
 fn standardized(call: &Call, lanes: &Lanes, shape: &[usize], epsilon: f32) -> Evaluated {
     lanes.map(working_dtype(call), shape, &|lane: &mut Vec<f64>| {
         let (centre, factor) = statistics(lane, epsilon);
-        lane.iter_mut().for_each(|x| *x = (*x - centre) * factor);
+        for x in lane.iter_mut() {
+            *x = (*x - centre) * factor;
+        }
     })
 }
 
@@ -117,8 +119,12 @@ pub(super) fn softmax(call: &Call, axis: i64, flatten: bool, finish: fn(f64) -> 
     lanes.map(call.dtype(), call.shape(), &|lane: &mut Vec<f64>| {
         // Shifted first: beside a huge peak, the logarithm of the sum would be rounded away.
         let peak = lane.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        lane.iter_mut().for_each(|x| *x -= peak);
+        for x in lane.iter_mut() {
+            *x -= peak;
+        }
         let total = log_sum_exp(lane);
-        lane.iter_mut().for_each(|x| *x = finish(*x - total));
+        for x in lane.iter_mut() {
+            *x = finish(*x - total);
+        }
     })
 }

@@ -62,7 +62,9 @@ pub(super) fn average(call: &Call, op: &Pool) -> Evaluated {
         let counts: Vec<_> = (0..call.shape()[axis]).map(count).collect();
         divisors = divisors.iter().flat_map(|outer| counts.iter().map(move |count| outer * count)).collect();
     }
-    sums.iter_mut().zip(divisors.iter().cycle()).for_each(|(sum, divisor)| *sum /= divisor.max(1.0));
+    for (sum, divisor) in sums.iter_mut().zip(divisors.iter().cycle()) {
+        *sum /= divisor.max(1.0);
+    }
     store(call.dtype(), call.shape(), &sums)
 }
 

@@ -46,14 +46,18 @@ fn interpolated(input: &Tensor, samplings: &[Sampling]) -> Evaluated {
         for (row, (block, taps)) in sums.chunks_exact_mut(inner).zip(samples) {
             for tap in taps {
                 let terms = block[tap.index * inner..].iter().map(|x| x * f64::from(tap.weight));
-                row.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                for (sum, term) in row.iter_mut().zip(terms) {
+                    *sum += term;
+                }
             }
         }
         (values, shape[*axis]) = (sums, taps.len());
     }
     if !input.dtype().is_float() {
         let (least, greatest) = f64::limits(input.dtype());
-        values.iter_mut().for_each(|x| *x = x.round_ties_even().clamp(least, greatest));
+        for x in values.iter_mut() {
+            *x = x.round_ties_even().clamp(least, greatest);
+        }
     }
     store(input.dtype(), &shape, &values)
 }

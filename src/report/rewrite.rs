@@ -122,7 +122,9 @@ impl fmt::Display for RewriteReport {
         if let more @ 1.. = self.left_alone.len().saturating_sub(MOST_REASONS_SHOWN) {
             writeln!(f, "  and {more} more; the JSON summary lists them all")?;
         }
-        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
+        for note in &self.notes {
+            writeln!(f, "{note}")?;
+        }
         match &self.verification {
             Some(verification) => writeln!(f, "{verification}"),
             None if self.changes.is_empty() => Ok(()),

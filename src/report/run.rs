@@ -153,9 +153,13 @@ fn profile_table(layers: &[Timed]) -> Table {
     };
     let mut table = Table::new(">>><<");
     table.row(["ms", "share", "GFLOP/s", "operator", "layer"]);
-    layers.iter().for_each(|layer| table.row(cells(layer)));
+    for layer in layers.iter() {
+        table.row(cells(layer));
+    }
     table.row([""]);
-    operators.iter().chain([&total]).for_each(|sum| table.row(cells(sum)));
+    for sum in operators.iter().chain([&total]) {
+        table.row(cells(sum));
+    }
     table
 }
 

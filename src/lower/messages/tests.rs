@@ -42,7 +42,9 @@ fn random_layers_are_one_step_that_runs_as_the_reference_does() {
 fn the_c_of_random_layers_agrees() {
     for has_constant_edges in [true, false] {
         let mut network = Network::new(Choices::seeded(1), has_constant_edges);
-        (0..25).for_each(|_| network.add_random_layer());
+        for _ in 0..25 {
+            network.add_random_layer();
+        }
         assert!(assert_c_agrees(network.net.graph).contains("DEFINE_MESSAGES("));
     }
 }

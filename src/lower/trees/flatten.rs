@@ -115,7 +115,9 @@ impl<'a> Builder<'a> {
                 return None;
             }
         }
-        nodes.iter_mut().zip(roots).for_each(|(node, root)| *node = heads[root]);
+        for (node, root) in nodes.iter_mut().zip(roots) {
+            *node = heads[root];
+        }
         // A leaf is its own child, so a walk that reaches it early stays there.
         for (own, node) in (0..).zip(&mut nodes) {
             let is_leaf = node.slot == 0;

@@ -116,7 +116,9 @@ impl Forest {
         let mut order = children_first(nodes, roots)?;
         order.reverse();
         let mut places = vec![0; nodes.len()];
-        order.iter().enumerate().for_each(|(place, &node)| places[node] = place);
+        for (place, &node) in order.iter().enumerate() {
+            places[node] = place;
+        }
         let moved = |&node: &usize| match &nodes[node] {
             TreeNode::Split(split) => TreeNode::Split(Split {
                 children: split.children.map(|child| places[child]),
@@ -160,7 +162,9 @@ impl Forest {
         for place in 0..self.nodes.len() {
             let tree = self.tree_of(place);
             if let TreeNode::Leaf(votes) = &mut self.nodes[place] {
-                votes.iter_mut().for_each(|vote| *vote = change(tree, *vote));
+                for vote in votes.iter_mut() {
+                    *vote = change(tree, *vote);
+                }
             }
         }
     }
@@ -179,7 +183,9 @@ impl Forest {
     /// The turnout of each of `targets`. It is `Always` if all leaves of some tree vote for the target.
     pub fn turnouts(&self, targets: usize) -> Vec<Turnout> {
         let mut turnouts = vec![Turnout::Never; targets];
-        self.votes().for_each(|vote| turnouts[vote.target] = Turnout::Sometimes);
+        for vote in self.votes() {
+            turnouts[vote.target] = Turnout::Sometimes;
+        }
         let mut certain: Vec<Vec<usize>> = vec![Vec::new(); self.nodes.len()];
         for (place, node) in self.nodes.iter().enumerate().rev() {
             certain[place] = match node {

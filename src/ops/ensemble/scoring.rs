@@ -100,7 +100,9 @@ impl Scoring {
     /// Writes the scores of one row.
     pub fn scores(&self, margins: &[Tally], scores: &mut [f64]) {
         let is_lone = self.has_lone_margin() && margins[1].is_none();
-        scores.iter_mut().zip(margins).for_each(|(score, margin)| *score = margin.unwrap_or(0.0));
+        for (score, margin) in scores.iter_mut().zip(margins) {
+            *score = margin.unwrap_or(0.0);
+        }
         if is_lone {
             scores[1] = scores[0];
             scores[0] = if self.complements() { 1.0 - scores[1] } else { -scores[1] };
@@ -145,8 +147,16 @@ impl Transform {
     fn apply(self, scores: &mut [f64]) {
         match self {
             Self::None => {}
-            Self::Logistic => scores.iter_mut().for_each(|score| *score = 1.0 / (1.0 + (-*score).exp())),
-            Self::Probit => scores.iter_mut().for_each(|score| *score = probit(*score as f32).into()),
+            Self::Logistic => {
+                for score in scores.iter_mut() {
+                    *score = 1.0 / (1.0 + (-*score).exp());
+                }
+            }
+            Self::Probit => {
+                for score in scores.iter_mut() {
+                    *score = probit(*score as f32).into();
+                }
+            }
             Self::Softmax | Self::SoftmaxZero => {
                 let largest = scores.iter().copied().fold(f64::MIN, f64::max);
                 for score in &mut *scores {
@@ -154,7 +164,9 @@ impl Transform {
                     *score = if is_left_out { 0.0 } else { (*score - largest).exp() };
                 }
                 let total: f64 = scores.iter().sum();
-                scores.iter_mut().for_each(|score| *score /= total);
+                for score in scores.iter_mut() {
+                    *score /= total;
+                }
             }
         }
     }

@@ -149,7 +149,9 @@ impl Resize {
         let sizes = inputs.dims(3)?;
         ensure!(sizes.len() == axes.len(), "it has {} sizes for {} axes", sizes.len(), axes.len());
         if self.aspect == AspectPolicy::Stretch {
-            axes.into_iter().zip(sizes).for_each(|(axis, size)| targets[axis] = (size, None));
+            for (axis, size) in axes.into_iter().zip(sizes) {
+                targets[axis] = (size, None);
+            }
             return Ok(targets);
         }
         let (shape, sizes) = fixed_dims(shape).zip(fixed_dims(&sizes)).ok_or(Halt::Undetermined)?;

@@ -79,7 +79,9 @@ impl Resize {
             .collect();
         if self.exclude_outside || self.antialias {
             let total: f32 = taps.iter().map(|tap| tap.weight).sum();
-            taps.iter_mut().for_each(|tap| tap.weight /= total);
+            for tap in taps.iter_mut() {
+                tap.weight /= total;
+            }
         }
         taps
     }

@@ -243,7 +243,9 @@ fn set(stages: &mut [Vec<Member>], key: &str, values: &[String]) -> Result<(), S
         if values.len() != 1 && parameter.kind != Kind::Names {
             return Err(format!("`{name}` takes {}, not a list", parameter.kind));
         }
-        values.iter().try_for_each(|value| settings.set(parameter, value))?;
+        for value in values.iter() {
+            settings.set(parameter, value)?;
+        }
         is_set = true;
     }
     if !is_set {

@@ -25,7 +25,9 @@ fn chain(opset: u32) -> Result<Model, GraphError> {
 
 fn wrap(model: &mut Model, settings: &[(&str, &str)]) -> Result<Outcome, RewriteError> {
     let mut file = RecipeFile::built_in("wrap").unwrap();
-    settings.iter().for_each(|(key, value)| file.set(key, value).unwrap());
+    for (key, value) in settings.iter() {
+        file.set(key, value).unwrap();
+    }
     let outcome = file.pipeline().unwrap().apply(model)?;
     *model = reloaded(model);
     Ok(outcome)

@@ -154,7 +154,9 @@ mod tests {
             (Case { pads: [0, 1, 1, 1, 0, 0, 0, 0], ..PLAIN }, "channels"),
             (Case { shape: [1, 2, 0, 6], pads: [0, 0, 2, 0, 0, 0, 2, 0], ..PLAIN }, "empty"),
         ];
-        cases.into_iter().for_each(|(case, reason)| declines(NAME, &case.before(Conv::default()), reason));
+        for (case, reason) in cases {
+            declines(NAME, &case.before(Conv::default()), reason);
+        }
         declines(NAME, &overridable(&PLAIN.before(Conv::default())), "run time");
     }
 

@@ -133,6 +133,8 @@ mod tests {
             (DType::F32, [(Add, &[], 1e7), (Sub, &[], 1e7)], "rounds"),
             (DType::F32, [(Add, &[], 1.0), (Sub, &[], 1.0)], "cancel"),
         ];
-        cases.into_iter().for_each(|(dtype, steps, reason)| declines(NAME, &chain(dtype, steps), reason));
+        for (dtype, steps, reason) in cases {
+            declines(NAME, &chain(dtype, steps), reason);
+        }
     }
 }

@@ -142,7 +142,9 @@ mod tests {
     #[test]
     fn random_results_differ() {
         let model = edited(&twice(|net, x, _| net.add(Unary::Exp, &[x])), |graph| {
-            graph.node[..2].iter_mut().for_each(|node| node.op_type = Some("RandomUniformLike".into()));
+            for node in graph.node[..2].iter_mut() {
+                node.op_type = Some("RandomUniformLike".into());
+            }
         });
         ignores(NAME, &model);
     }

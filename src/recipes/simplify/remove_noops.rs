@@ -210,7 +210,9 @@ mod tests {
                 net.add(Binary::Mul, &[x, wider])
             },
         ];
-        kinds.into_iter().for_each(|kind| ignores(NAME, &before_relu(kind)));
+        for kind in kinds {
+            ignores(NAME, &before_relu(kind));
+        }
     }
 
     #[test]

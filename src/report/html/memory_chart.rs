@@ -23,7 +23,9 @@ pub(super) fn draw(f: &mut dyn Write, models: &[Inspection]) -> fmt::Result {
         let class = if k + 1 == models.len() { "after" } else { "before" };
         write!(f, r#"<path class="{class}" fill-opacity=".85" d="M{LEFT} {}"#, y(0))?;
         let usage: Vec<_> = steps.iter().map(|&step| model.timeline.usage[step]).collect();
-        usage.chunk_by(PartialEq::eq).try_for_each(|run| write!(f, "V{:.1}h{}", y(run[0]), run.len()))?;
+        for run in usage.chunk_by(PartialEq::eq) {
+            write!(f, "V{:.1}h{}", y(run[0]), run.len())?;
+        }
         writeln!(f, r#"V{}z"/>"#, y(0))?;
 
         let (peak, first_peak) = (model.timeline.peak(), models[0].timeline.peak());

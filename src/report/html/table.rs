@@ -19,12 +19,14 @@ pub(super) fn table<const N: usize>(
         _ => "",
     };
     write!(f, r#"<div class="table"><table><tr>"#)?;
-    head.iter().zip(kinds.chars()).try_for_each(|(cell, kind)| write!(f, "<th{}>{cell}", class(kind)))?;
+    for (cell, kind) in head.iter().zip(kinds.chars()) {
+        write!(f, "<th{}>{cell}", class(kind))?;
+    }
     for row in rows {
         write!(f, "\n<tr>")?;
-        row.into_iter()
-            .zip(kinds.chars())
-            .try_for_each(|(cell, kind)| write!(f, "<td{}>{cell}", class(kind)))?;
+        for (cell, kind) in row.into_iter().zip(kinds.chars()) {
+            write!(f, "<td{}>{cell}", class(kind))?;
+        }
     }
     writeln!(f, "</table></div>")
 }
