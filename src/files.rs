@@ -130,7 +130,8 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 
 /// The whole file, or [`ErrorKind::FileTooLarge`] if it has more than `limit` bytes.
 pub(crate) fn read_within(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
     let too_large =
         || io::Error::new(ErrorKind::FileTooLarge, format!("it is past the limit of {limit} bytes"));
     let size =

@@ -218,7 +218,8 @@ impl Model {
     }
 
     fn imported((mut envelope, source): (ModelProto, Source)) -> Result<Self, LoadFault> {
-        let (opset, overridable) = (standard_opset(&envelope)?, envelope.ir_version() >= 4);
+        let opset = standard_opset(&envelope)?;
+        let overridable = envelope.ir_version() >= 4;
         let proto = envelope.graph.as_mut().ok_or_else(|| LoadFault::NotOnnx("it has no graph".into()))?;
         let mut graph = import::import_graph(proto, opset, overridable)?;
         graph.set_rounding(stored_rounding(&envelope));

@@ -44,7 +44,8 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
         )
     };
     let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
-    let (width, is_wide) = (kind.num_bytes().unwrap_or(0), kind.type_char() == TypeChar::UnicodeStr);
+    let width = kind.num_bytes().unwrap_or(0);
+    let is_wide = kind.type_char() == TypeChar::UnicodeStr;
     let is_text = is_wide || kind.type_char() == TypeChar::ByteStr;
     let number = TYPES.iter().find(|row| (row.1, row.0.bytes_for(1)) == (kind.type_char(), width));
     let dtype = number
@@ -130,7 +131,8 @@ fn write_header(file: &mut dyn Write, descriptor: &str, shape: &[usize]) -> io::
 }
 
 pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(String, Tensor)]) -> io::Result<()> {
-    let (mut archive, mut written) = (ZipWriter::new(file), HashSet::new());
+    let mut archive = ZipWriter::new(file);
+    let mut written = HashSet::new();
     // A model may list an output twice.
     for (name, tensor) in arrays.iter().filter(|(name, _)| written.insert(name)) {
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
@@ -207,8 +209,8 @@ mod tests {
     #[test]
     fn an_archive_keeps_exact_names_and_every_type() {
         let labels = Tensor::from_strings(vec![2], vec!["é".into(), "long".into()]).unwrap();
-        let (scalar, empty) =
-            (Tensor::scalar(half::f16::ONE), Tensor::new([0, 2], Vec::<bool>::new()).unwrap());
+        let scalar = Tensor::scalar(half::f16::ONE);
+        let empty = Tensor::new([0, 2], Vec::<bool>::new()).unwrap();
         let arrays = [("/a/../b:0".into(), labels), ("c.npy".into(), scalar), ("größe".into(), empty)];
         let mut file = Cursor::new(Vec::new());
         write_npz(&mut file, &arrays).unwrap();

@@ -224,7 +224,10 @@ mod tests {
             words += entry.words();
         }
         let mut calls = Vec::new();
-        let (mut index, mut first, mut round, mut all_rounds) = (0, 0, 0, 0);
+        let mut index = 0;
+        let mut first = 0;
+        let mut round = 0;
+        let mut all_rounds = 0;
         while let Some(entry) = folded.entries.get(index) {
             index += 1;
             let made = match *entry {

@@ -15,7 +15,8 @@ impl Graph {
         };
         require(self.nodes().len() == self.nodes.node_count(), "the order", "does not list every node")?;
         for id in self.nodes() {
-            let (node, name) = (&self[id], self.label(id));
+            let node = &self[id];
+            let name = self.label(id);
             for (port, value) in node.ports() {
                 require(self[value].origin != Origin::Removed, name, "reads a removed value")?;
                 require(self[value].readers.contains(&(id, port as u32)), name, "is not listed as a reader")?;
@@ -41,7 +42,8 @@ impl Graph {
             }
         }
         for id in self.values() {
-            let (value, name) = (&self[id], self[id].name());
+            let value = &self[id];
+            let name = self[id].name();
             require(self.find_value(name) == Some(id), name, "is not found under its name")?;
             require(value.origin != Origin::Constant || value.constant().is_some(), name, "has no elements")?;
             require(

@@ -187,7 +187,8 @@ impl<'g> PatchBuilder<'g> {
             return Err(GraphError::NotReplaceable(name()));
         }
         if graph[old].fact.unify(self.fact(new)).is_none() {
-            let (old, new) = (graph[old].fact.to_string(), self.fact(new).to_string());
+            let old = graph[old].fact.to_string();
+            let new = self.fact(new).to_string();
             return Err(GraphError::Mismatch { tensor: name(), old, new });
         }
         let (new, how) = match self.how_to_replace(old, new) {

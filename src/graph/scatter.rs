@@ -34,9 +34,12 @@ impl Graph {
     /// `node` as a scatter along edges, if it is one and all its shapes are fixed.
     pub(crate) fn edge_scatter(&self, id: NodeId) -> Option<EdgeScatter> {
         let node = &self[id];
-        let (initial, indices, messages) = (node.input(0)?, node.input(1)?, node.input(2)?);
+        let initial = node.input(0)?;
+        let indices = node.input(1)?;
+        let messages = node.input(2)?;
         let shape = |value: ValueId| self[value].fact().fixed_shape();
-        let (mut spread, messages_shape) = (shape(initial)?, shape(messages)?);
+        let mut spread = shape(initial)?;
+        let messages_shape = shape(messages)?;
         let (axis, reduction) = match node.op {
             Op::ScatterElements { axis, reduction } => (axis_index(axis, spread.len()).ok()?, reduction),
             Op::ScatterND { reduction } if matches!(shape(indices)?[..], [_, 1]) => (0, reduction),
@@ -53,8 +56,10 @@ impl Graph {
     /// The features and the indices from which `value` is gathered, if it has one slice of them for each edge.
     pub(crate) fn edge_gather(&self, value: ValueId, axis: usize) -> Option<(ValueId, Indices)> {
         let (node, op) = self.producer(value)?;
-        let (features, indices) = (self[node].input(0)?, self[node].input(1)?);
-        let (mut shape, result) = (self[features].fact().fixed_shape()?, self[value].fact().fixed_shape()?);
+        let features = self[node].input(0)?;
+        let indices = self[node].input(1)?;
+        let mut shape = self[features].fact().fixed_shape()?;
+        let result = self[value].fact().fixed_shape()?;
         let is_along_axis = |own: i64| axis_index(own, shape.len()) == Ok(axis);
         let edge_axis = match (op, &self[indices].fact().fixed_shape()?[..]) {
             (&Op::Gather { axis }, [_]) if is_along_axis(axis) => 0,
@@ -72,7 +77,8 @@ impl Graph {
     /// `indices`, if they vary along no other axis than `axis`.
     fn indices_along(&self, indices: ValueId, axis: usize) -> Option<Indices> {
         let shape = self[indices].fact().fixed_shape()?;
-        let (edges, later_axes) = (shape[axis], shape.len() - axis - 1);
+        let edges = shape[axis];
+        let later_axes = shape.len() - axis - 1;
         let source = self.unexpanded(indices);
         let own = self[source].fact().fixed_shape()?;
         let runs_along_axis = |sizes: &[usize]| {

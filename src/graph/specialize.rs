@@ -29,7 +29,8 @@ impl Graph {
         let mut changes = Vec::new();
         for (name, shape) in shapes {
             let input = self.find_input(name)?;
-            let (old, new) = (&self[input].fact, Fact::new(self[input].fact.dtype, shape));
+            let old = &self[input].fact;
+            let new = Fact::new(self[input].fact.dtype, shape);
             if old.rank().is_some_and(|rank| Some(rank) != new.rank()) {
                 return Err(self.wrong_input(input, &new));
             }
@@ -160,7 +161,8 @@ impl Graph {
     }
 
     pub(crate) fn wrong_input(&self, input: ValueId, given: &Fact) -> GraphError {
-        let (name, expected) = (self[input].name().into(), self[input].fact.to_string());
+        let name = self[input].name().into();
+        let expected = self[input].fact.to_string();
         GraphError::WrongInput { name, expected, given: given.to_string() }
     }
 
@@ -174,7 +176,8 @@ impl Graph {
 
     /// Sets the facts of some inputs. The declared shapes of opaque results follow where their names tell how.
     fn retype(&mut self, changes: Vec<(ValueId, Fact)>, folding: Folding) -> Result<(), GraphError> {
-        let (mut renamed, mut is_resized) = (HashMap::new(), false);
+        let mut renamed = HashMap::new();
+        let mut is_resized = false;
         for (input, fact) in changes {
             if !fact.is_within_limits() {
                 return Err(GraphError::TooLarge {

@@ -48,7 +48,8 @@ fn cast(fact: &Fact, to: DType) -> Option<Vec<Entry>> {
 
 /// Runs an operator that only moves the elements of its first `data` inputs, on their serial numbers.
 fn moved(op: &Op, inputs: &Operands, data: usize) -> Option<Vec<Entry>> {
-    let (mut pool, mut tensors) = (Vec::new(), Vec::new());
+    let mut pool = Vec::new();
+    let mut tensors = Vec::new();
     for (port, &fact) in inputs.0.iter().enumerate() {
         tensors.push(match fact {
             Some(fact) if port < data => {

@@ -95,7 +95,8 @@ fn a_symbolic_batch_is_followed_through_shape_arithmetic() {
     let mut graph = Graph::new(17);
     let x = graph.add_input("x", Fact::new(DType::F32, [Dim::named("N"), 3.into(), 4.into()])).unwrap();
     let shape = graph.add(Op::Shape { start: 0, end: None }, &[x]).unwrap();
-    let (first, rest) = (graph.constant(Tensor::vector([0i64])), graph.ints(&[-1]));
+    let first = graph.constant(Tensor::vector([0i64]));
+    let rest = graph.ints(&[-1]);
     let batch = graph.add(Op::Gather { axis: 0 }, &[shape, first]).unwrap();
     let target = graph.concat(&[batch, rest], 0).unwrap();
     let rows = graph.add(Op::Reshape { allow_zero: false }, &[x, target]).unwrap();

@@ -24,7 +24,8 @@ impl Graph {
 impl PatchBuilder<'_> {
     /// Gives each needed node a place: its own, or the earliest of those that need it. The rest get none.
     pub(super) fn place_nodes(&mut self) {
-        let (graph, patch) = (self.graph, &mut self.patch);
+        let graph = self.graph;
+        let patch = &mut self.patch;
         let mut needed: Vec<Option<Place>> = vec![None; patch.nodes.len()];
         let need = |needed: &mut [Option<Place>], producer: Option<usize>, place: Place| {
             if let Some(index) =
@@ -54,7 +55,8 @@ impl PatchBuilder<'_> {
     }
 
     pub(super) fn validate(&self) -> Result<(), GraphError> {
-        let (graph, patch) = (self.graph, &self.patch);
+        let graph = self.graph;
+        let patch = &self.patch;
         if let Some(output) = patch.outputs.iter().find(|output| self.successors.contains_key(output)) {
             return Err(GraphError::IsOutput(graph[output].name().into()));
         }
@@ -73,7 +75,8 @@ impl PatchBuilder<'_> {
             }
         }
         for replacement in &patch.replacements {
-            let (old, ready) = (replacement.old, self.ready(replacement.new));
+            let old = replacement.old;
+            let ready = self.ready(replacement.new);
             let is_early = |reader: NodeId| graph.position(reader) <= ready && !doomed.contains(&reader);
             if ready > self.ready(old) && graph[old].readers().any(is_early) {
                 return Err(self.out_of_order(old));
@@ -84,7 +87,8 @@ impl PatchBuilder<'_> {
 
     /// A subgraph may use a name that the graph defines after it, but not one that it defines before.
     fn check_scopes(&self) -> Result<(), GraphError> {
-        let (graph, patch) = (self.graph, &self.patch);
+        let graph = self.graph;
+        let patch = &self.patch;
         let has_subgraph =
             |new: &NewNode| new.node.source.iter().any(|node| node.subgraphs().next().is_some());
         let adds_subgraph = patch.nodes.iter().any(has_subgraph);
@@ -114,7 +118,8 @@ impl PatchBuilder<'_> {
 
     /// The nodes that the patch leaves without a reader.
     fn doomed(&self) -> HashSet<NodeId> {
-        let (graph, patch) = (self.graph, &self.patch);
+        let graph = self.graph;
+        let patch = &self.patch;
         let replaced: HashSet<_> = patch.replaced().collect();
         let placed = patch.nodes.iter().filter(|new| new.place.is_some());
         let borrowed: HashSet<_> = (placed.flat_map(|new| new.node.reads()))

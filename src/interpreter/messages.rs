@@ -30,7 +30,8 @@ pub(super) fn pass(passing: &Passing, step: &Step, mut operands: Operands) -> Re
     let operand = |port: usize, len: usize| {
         (operands.input::<f32>(port), indices(port + 1, step.inputs[port].len / len), len)
     };
-    let (initial, destinations) = (operands.input::<f32>(0), indices(1, passing.nodes));
+    let initial = operands.input::<f32>(0);
+    let destinations = indices(1, passing.nodes);
     let sources = [operand(2, plan.lhs_len), operand(4, plan.rhs_len)];
     for (node, row) in output.chunks_mut(plan.len()).enumerate() {
         let start = &initial[node * initial_steps[0]..];
@@ -80,7 +81,8 @@ fn message<'a>(passing: &Passing, [lhs, rhs]: [&'a [f32]; 2], computed: &'a mut 
 fn combine(plan: &FeatureBroadcast, lhs: &[f32], rhs: &[f32], out: &mut [f32], op: impl Fn(f32, f32) -> f32) {
     let (run, steps) = plan.run;
     for (first, out) in (0..).step_by(run).zip(out.chunks_exact_mut(run)) {
-        let (a, b) = (&lhs[plan.lhs_offsets[first]..], &rhs[plan.rhs_offsets[first]..]);
+        let a = &lhs[plan.lhs_offsets[first]..];
+        let b = &rhs[plan.rhs_offsets[first]..];
         match steps {
             [_, 0] => {
                 for (out, &a) in out.iter_mut().zip(a) {

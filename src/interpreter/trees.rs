@@ -77,8 +77,8 @@ fn find_keys<T: Real>(layout: &Layout, row: &[T], keys: &mut [u32]) {
 }
 
 fn margins<T: Real>(layout: &Layout, keys: &[u32], block: &mut [T]) {
-    let (scoring, leaves) =
-        (&layout.scoring, if layout.has_masks { leaves::<true> } else { leaves::<false> });
+    let scoring = &layout.scoring;
+    let leaves = if layout.has_masks { leaves::<true> } else { leaves::<false> };
     block.fill(T::of(NO_VOTE));
     for group in &layout.groups {
         let nodes = &layout.nodes[group.nodes.clone()];
@@ -130,7 +130,8 @@ fn add_votes<T: Real>(layout: &Layout, group: &Group, leaves: [u32; GROUP], tall
 }
 
 fn scores<T: Real, Score: Real>(scoring: &Scoring, margins: &[T], output: &mut [Score]) {
-    let (mut tallies, mut scores) = (Vec::new(), vec![0.0; scoring.targets]);
+    let mut tallies = Vec::new();
+    let mut scores = vec![0.0; scoring.targets];
     for (row, output) in margins.chunks(scoring.targets).zip(output.chunks_mut(scoring.targets)) {
         scoring.scores(tallied(row, &mut tallies), &mut scores);
         for (out, &score) in output.iter_mut().zip(&scores) {

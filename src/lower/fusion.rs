@@ -113,7 +113,10 @@ impl Lowering<'_> {
         let Op::BatchNormalization { epsilon } = node.op else { return None };
         let [scale, bias, mean, variance] =
             [1, 2, 3, 4].map(|port| self.constant(node.input(port)?)?.to_f64s());
-        let (scale, bias, mean, variance) = (scale?, bias?, mean?, variance?);
+        let scale = scale?;
+        let bias = bias?;
+        let mean = mean?;
+        let variance = variance?;
         let terms = |channel: usize| {
             let factor = scale[channel] / (variance[channel] + f64::from(epsilon)).sqrt();
             (factor as f32, (bias[channel] - mean[channel] * factor) as f32)

@@ -87,8 +87,9 @@ mod tests {
     fn the_operators_around_trees_run_and_export() {
         let mut graph = Graph::new(18);
         let mut input = |name, dtype| graph.add_input(name, Fact::new(dtype, [200, 2])).unwrap();
-        let (rows, ids, doubles) =
-            (input("rows", DType::F32), input("ids", DType::I64), input("doubles", DType::F64));
+        let rows = input("rows", DType::F32);
+        let ids = input("ids", DType::I64);
+        let doubles = input("doubles", DType::F64);
         let keys = Vec::from_iter((-50..50).rev().step_by(3).chain([1]));
         let values = Tensor::vector(Vec::from_iter((0..=keys.len()).map(|place| place as f32)));
         let nodes = [

@@ -105,7 +105,8 @@ fn update_annotations(graph: &Graph, infos: &mut Vec<ValueInfoProto>, is_reshape
 
 /// A node as it is written: as it was read, if it was, but with today's names.
 pub(crate) fn node_to_proto(graph: &Graph, id: NodeId) -> NodeProto {
-    let (node, opset) = (&graph[id], graph.opset());
+    let node = &graph[id];
+    let opset = graph.opset();
     let mut proto = node.source.as_deref().cloned().unwrap_or_else(|| {
         let constant = |port| -> Option<&Tensor> { graph[node.input(port)?].constant() };
         write_op(&node.op, opset, node.outputs.len(), constant, |port| node.input(port).is_some())

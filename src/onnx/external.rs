@@ -37,7 +37,8 @@ pub(super) struct External {
 
 /// Moves all external data into `model`. `path` is the model's file, if it has one.
 pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<External, LoadFault> {
-    let (mut files, mut names) = (BTreeMap::new(), HashSet::new());
+    let mut files = BTreeMap::new();
+    let mut names = HashSet::new();
     for tensor in tensors(model).into_iter().filter(|tensor| tensor.data_location() == EXTERNAL) {
         let bytes = read(tensor, path, &mut files).map_err(|why| LoadFault::ExternalData {
             tensor: tensor.name().into(),
@@ -52,7 +53,9 @@ pub(super) fn load(model: &mut ModelProto, path: Option<&Path>) -> Result<Extern
 
 /// Moves the bytes of the larger tensors out of `model`, to be written in this order to the file `location`.
 pub(super) fn extract(model: &mut ModelProto, read: &External, location: &str) -> Vec<Bytes> {
-    let (mut pieces, mut end, mut starts) = (Vec::new(), 0usize, HashMap::new());
+    let mut pieces = Vec::new();
+    let mut end = 0usize;
+    let mut starts = HashMap::new();
     for tensor in tensors(model).into_iter().filter(|tensor| !may_decide_a_shape(tensor)) {
         let smallest = if read.tensors.contains(tensor.name()) { 1 } else { SMALLEST_EXTERNAL };
         let Some(bytes) = tensor.raw_data.take_if(|bytes| bytes.len() >= smallest) else { continue };
@@ -127,7 +130,8 @@ fn resolve(model: &Path, location: &Path) -> io::Result<PathBuf> {
     if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(outside());
     }
-    let (folder, real_model) = (fs::canonicalize(folder_of(model))?, fs::canonicalize(model)?);
+    let folder = fs::canonicalize(folder_of(model))?;
+    let real_model = fs::canonicalize(model)?;
     let path = fs::canonicalize(folder.join(location))?;
     let is_inside = path.starts_with(folder) || path.parent() == real_model.parent();
     if is_inside && path.is_file() { Ok(path) } else { Err(outside()) }

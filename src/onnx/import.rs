@@ -38,7 +38,8 @@ fn empty_graph(proto: &GraphProto, opset: u32) -> Graph {
 fn fill(mut graph: Graph, proto: &mut GraphProto, overridable: bool) -> Result<Graph, LoadFault> {
     let listed: HashSet<_> = proto.input.iter().map(|input| input.name()).collect();
     for stored in std::mem::take(&mut proto.initializer) {
-        let (name, tensor) = (stored.name().to_owned(), tensor_from_proto(&stored)?);
+        let name = stored.name().to_owned();
+        let tensor = tensor_from_proto(&stored)?;
         graph.add_initializer(
             &name,
             tensor,

@@ -14,7 +14,8 @@ pub(super) fn defined(graph: &GraphProto) -> impl Iterator<Item = &str> {
 
 /// The names from enclosing graphs that the subgraphs of `node` read, in the order of their first use.
 pub(super) fn captured(node: &NodeProto) -> Vec<&str> {
-    let (mut captures, mut seen) = (Vec::new(), HashSet::new());
+    let mut captures = Vec::new();
+    let mut seen = HashSet::new();
     for graph in node.subgraphs() {
         let own: HashSet<_> = defined(graph).collect();
         let outputs = graph.output.iter().map(|output| output.name());

@@ -53,7 +53,8 @@ pub(crate) fn decode(bytes: Vec<u8>, path: Option<&Path>) -> Result<Content, Loa
     let why_not = match ModelProto::decode(bytes.clone()) {
         Ok(mut proto) if proto.graph.is_some() => {
             let external = external::load(&mut proto, path)?;
-            let (path, bytes) = (path.and_then(|path| fs::canonicalize(path).ok()), proto.encoded_len());
+            let path = path.and_then(|path| fs::canonicalize(path).ok());
+            let bytes = proto.encoded_len();
             return Ok(Content::Onnx(Box::new(proto), Source { path, external, bytes }));
         }
         Ok(_) => "it has no graph".into(),

@@ -40,7 +40,8 @@ fn with_default<T: Field>(a: &mut Attributes, kind: &str, own: Option<Vec<T>>, d
 where
     Vec<T>: Field,
 {
-    let (list, last) = (format!("values_{kind}s"), format!("default_{kind}"));
+    let list = format!("values_{kind}s");
+    let last = format!("default_{kind}");
     if !a.is_reading()
         && let Some(mut own) = own
     {

@@ -33,7 +33,8 @@ fn sizes(dims: &[i64]) -> Result<Vec<usize>, String> {
 }
 
 fn dense(proto: &TensorProto) -> Result<Tensor, String> {
-    let (dtype, shape) = (DType::from_code(proto.data_type()), sizes(&proto.dims)?);
+    let dtype = DType::from_code(proto.data_type());
+    let shape = sizes(&proto.dims)?;
     let tensor = match (dtype, &proto.raw_data) {
         (DType::Unknown, _) => return Err("it has no element type".into()),
         _ if proto.segment.is_some() => return Err("it is stored in segments, which no runtime reads".into()),
@@ -69,7 +70,9 @@ fn typed_bytes(proto: &TensorProto, dtype: DType) -> Bytes {
 fn densify(proto: &SparseTensorProto) -> Result<Tensor, String> {
     let (values, indices) =
         proto.values.as_ref().zip(proto.indices.as_ref()).ok_or("it lacks values or indices")?;
-    let (values, indices, shape) = (dense(values)?, dense(indices)?, sizes(&proto.dims)?);
+    let values = dense(values)?;
+    let indices = dense(indices)?;
+    let shape = sizes(&proto.dims)?;
     let count = element_count(&shape).filter(|&count| count <= crate::limits::SPARSE_ELEMENTS);
     let count = count.ok_or("it is past the limit of 2^28 elements for a sparse tensor")?;
     if values.dtype().bits() < 8 {

@@ -62,7 +62,9 @@ impl Conv {
     }
 
     fn kernel(&self, inputs: &Operands) -> Inferred<Vec<usize>> {
-        let (input, weight, stated) = (inputs.image(0, 1)?, inputs.image(1, 1)?, &self.window.kernel);
+        let input = inputs.image(0, 1)?;
+        let weight = inputs.image(1, 1)?;
+        let stated = &self.window.kernel;
         ensure!(
             input.len() == weight.len(),
             "the input has {} axes and the weight {}",
@@ -85,7 +87,8 @@ impl Conv {
     }
 
     pub(super) fn shape(&self, inputs: &Operands, bias: Option<usize>) -> Inferred<Vec<Dim>> {
-        let (input, weight) = (inputs.image(0, 1)?, inputs.image(1, 1)?);
+        let input = inputs.image(0, 1)?;
+        let weight = inputs.image(1, 1)?;
         self.check_groups(&weight[0])?;
         same_size(
             &input[1],
@@ -131,7 +134,8 @@ impl ConvTranspose {
     }
 
     pub(super) fn shape(&self, inputs: &Operands) -> Inferred<Vec<Dim>> {
-        let (input, weight) = (inputs.image(0, 1)?, inputs.image(1, 1)?);
+        let input = inputs.image(0, 1)?;
+        let weight = inputs.image(1, 1)?;
         self.conv.check_groups(&same_size(
             &input[1],
             &weight[0],
@@ -140,7 +144,9 @@ impl ConvTranspose {
         let mut shape = vec![input[0].clone(), weight[1].times(&self.conv.groups.into())];
         inputs.expect_count(2, &[&shape[1]], "bias")?;
         let sweeps = self.conv.window.stated_sweeps(&self.conv.kernel(inputs)?)?;
-        let (rank, stated, is_same) = (sweeps.len(), &self.output_shape, self.conv.window.is_same());
+        let rank = sweeps.len();
+        let stated = &self.output_shape;
+        let is_same = self.conv.window.is_same();
         ensure!([0, rank].contains(&self.output_padding.len()), "output_padding needs {rank} entries");
         ensure!([0, rank, rank + 2].contains(&stated.len()), "output_shape needs {rank} entries");
         for (axis, (sweep, size)) in sweeps.iter().zip(&input[2..]).enumerate() {

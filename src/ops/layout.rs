@@ -24,8 +24,11 @@ pub enum BlockOrder {
 }
 
 pub(super) fn reshape(inputs: &Operands, allow_zero: bool) -> Inferred<Vec<Dim>> {
-    let (entries, input) = (inputs.entries(1)?, inputs.fact(0)?.shape());
-    let (mut shape, mut free, mut copied) = (Vec::new(), None, Vec::new());
+    let entries = inputs.entries(1)?;
+    let input = inputs.fact(0)?.shape();
+    let mut shape = Vec::new();
+    let mut free = None;
+    let mut copied = Vec::new();
     for (axis, entry) in entries.iter().enumerate() {
         shape.push(match entry {
             Entry::Number(0) if !allow_zero => {
@@ -81,7 +84,8 @@ pub(super) fn squeeze(inputs: &Operands) -> Inferred<Vec<Dim>> {
 }
 
 pub(super) fn unsqueeze(inputs: &Operands) -> Inferred<Vec<Dim>> {
-    let (mut shape, listed) = (inputs.shape(0)?.to_vec(), inputs.ints(1)?);
+    let mut shape = inputs.shape(0)?.to_vec();
+    let listed = inputs.ints(1)?;
     ensure!(listed.len() <= crate::limits::RANK, "it adds {} axes, which is past the limit", listed.len());
     let mut axes = axis_indices(&listed, shape.len() + listed.len())?;
     axes.sort_unstable();
@@ -98,7 +102,8 @@ pub(crate) fn permutation(perm: &[usize], rank: usize) -> Vec<usize> {
 
 pub(super) fn transpose(inputs: &Operands, perm: &[usize]) -> Inferred<Vec<Dim>> {
     let shape = inputs.shape(0)?;
-    let (rank, perm) = (shape.len(), permutation(perm, shape.len()));
+    let rank = shape.len();
+    let perm = permutation(perm, shape.len());
     ensure!(
         perm.len() == rank && (0..rank).all(|axis| perm.contains(&axis)),
         "{perm:?} does not permute {rank} axes"
@@ -109,7 +114,8 @@ pub(super) fn transpose(inputs: &Operands, perm: &[usize]) -> Inferred<Vec<Dim>>
 pub(super) fn channels_last(inputs: &Operands, inner: &Op) -> Inferred<Vec<Dim>> {
     let mut shape = inputs.image(0, 1)?.to_vec();
     shape[1..].rotate_right(1);
-    let (image, mut operands) = (Fact::new(inputs.dtype(0)?, shape), inputs.clone());
+    let image = Fact::new(inputs.dtype(0)?, shape);
+    let mut operands = inputs.clone();
     operands.0[0] = Some(&image);
     let mut shape = inner.shapes(&operands, 1)?.swap_remove(0);
     shape[1..].rotate_left(1);
@@ -157,7 +163,8 @@ pub(super) fn expand(inputs: &Operands) -> Inferred<Vec<Dim>> {
 }
 
 pub(super) fn tile(inputs: &Operands) -> Inferred<Vec<Dim>> {
-    let (shape, repeats) = (inputs.shape(0)?, inputs.dims(1)?);
+    let shape = inputs.shape(0)?;
+    let repeats = inputs.dims(1)?;
     ensure!(shape.len() == repeats.len(), "it has {} repeats for {} axes", repeats.len(), shape.len());
     Ok(shape.iter().zip(&repeats).map(|(size, times)| size.times(times)).collect())
 }

@@ -126,7 +126,8 @@ impl Op {
             Self::SpaceToDepth { block, .. } if axis >= 2 => Ok(along.ratio(axis, *block, 1)),
             Self::DepthToSpace { .. } | Self::SpaceToDepth { .. } => along.same_if(axis == 0),
             Self::Gather { axis: own } => {
-                let (own, indexed) = (axis_index(*own, inputs.shape(0)?.len())?, inputs.shape(1)?.len());
+                let own = axis_index(*own, inputs.shape(0)?.len())?;
+                let indexed = inputs.shape(1)?.len();
                 if (own..own + indexed).contains(&axis) {
                     return Ok(along.reading([(1, axis - own)]));
                 }
@@ -277,7 +278,8 @@ impl Along<'_> {
     }
 
     fn window(&self, sweeps: &[Sweep]) -> Inferred<Locality> {
-        let (sweep, size) = (sweeps[self.axis - 2], self.input_size(0)?);
+        let sweep = sweeps[self.axis - 2];
+        let size = self.input_size(0)?;
         ensure!(size > 0, "its input is empty");
         // A band of nothing but padding would have no input, so it stays with its neighbour.
         let first_inside = (sweep.before + 1).saturating_sub(sweep.extent()).div_ceil(sweep.stride);
@@ -355,7 +357,8 @@ impl Along<'_> {
     }
 
     fn joined(&self) -> Inferred<Locality> {
-        let (mut parts, mut end) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut end = 0;
         for port in 0..self.inputs.count() {
             let start = end;
             end += self.input_size(port)?;
@@ -365,11 +368,14 @@ impl Along<'_> {
     }
 
     fn padded(&self, mode: PadMode) -> Inferred<Locality> {
-        let ((before, after), size) = (pad_amounts(self.inputs)?[self.axis], self.input_size(0)?);
-        let (start, cropped) = ((-before).max(0) as usize, (-after).max(0) as usize);
+        let (before, after) = pad_amounts(self.inputs)?[self.axis];
+        let size = self.input_size(0)?;
+        let start = (-before).max(0) as usize;
+        let cropped = (-after).max(0) as usize;
         let (before, after) = (before.max(0) as usize, after.max(0) as usize);
         ensure!(start + cropped < size, "it crops away the whole axis");
-        let (kept, end) = (size - start - cropped, self.size - after);
+        let kept = size - start - cropped;
+        let end = self.size - after;
         let inside = (0, before..end, start, 1);
         if mode == PadMode::Wrap {
             ensure!(before.max(after) <= kept, "it wraps around more than once");

@@ -36,7 +36,8 @@ impl Gemm {
     pub(super) fn shape(&self, inputs: &Operands) -> Inferred<Vec<Dim>> {
         let (a, b) = (inputs.shape(0)?, inputs.shape(1)?);
         ensure!(!a.is_empty() && b.len() == 2, "it cannot multiply {} axes by {}", a.len(), b.len());
-        let (mut shape, b_depth) = (a.to_vec(), usize::from(self.trans_b));
+        let mut shape = a.to_vec();
+        let b_depth = usize::from(self.trans_b);
         let a_depth = shape.remove(a.len().saturating_sub(1 + usize::from(self.trans_a)));
         same_size(&a_depth, &b[b_depth], "the inner sizes")?;
         shape.push(b[1 - b_depth].clone());

@@ -42,7 +42,8 @@ impl PadMode {
 
 /// What a Pad adds before and after each axis of its input; a negative amount crops.
 pub(crate) fn pad_amounts(inputs: &Operands) -> Inferred<Vec<(i64, i64)>> {
-    let (rank, pads) = (inputs.shape(0)?.len(), inputs.ints(1)?);
+    let rank = inputs.shape(0)?.len();
+    let pads = inputs.ints(1)?;
     let axes = axis_indices(&inputs.optional_ints(3)?.unwrap_or_else(|| (0..rank as i64).collect()), rank)?;
     ensure!(pads.len() == 2 * axes.len(), "it has {} pads for {} axes", pads.len(), axes.len());
     ensure!(
@@ -65,7 +66,8 @@ pub(super) fn shape(inputs: &Operands, mode: PadMode) -> Inferred<Vec<Dim>> {
     };
     let padded = |(size, (before, after)): (&Dim, (i64, i64))| match size.fixed() {
         Some(size) => {
-            let (kept, total) = (size as i64 + before.min(0) + after.min(0), size as i64 + before + after);
+            let kept = size as i64 + before.min(0) + after.min(0);
+            let total = size as i64 + before + after;
             ensure!(total >= 0, "pads of {before} and {after} crop more than an axis of {size}");
             ensure!(
                 kept > 0 || total == 0 || mode == PadMode::Constant,

@@ -39,12 +39,13 @@ impl Reach {
         match self {
             Self::Same => rows,
             Self::Window { sweep, size } => {
-                let (footprint, inside) =
-                    (sweep.footprint(rows), |at: i64| at.clamp(0, *size as i64) as usize);
+                let footprint = sweep.footprint(rows);
+                let inside = |at: i64| at.clamp(0, *size as i64) as usize;
                 inside(footprint.start)..inside(footprint.end)
             }
             Self::Spread { sweep, size } => {
-                let (first, last) = (rows.start + sweep.before, rows.end - 1 + sweep.before);
+                let first = rows.start + sweep.before;
+                let last = rows.end - 1 + sweep.before;
                 let start = (first + 1)
                     .saturating_sub(sweep.extent())
                     .div_ceil(sweep.stride)

@@ -86,7 +86,8 @@ impl Reduce {
 
     /// The reduced axes, in ascending order.
     pub(crate) fn axes(&self, inputs: &Operands) -> Inferred<Vec<usize>> {
-        let (rank, listed) = (inputs.shape(0)?.len(), inputs.optional_ints(1)?.unwrap_or_default());
+        let rank = inputs.shape(0)?.len();
+        let listed = inputs.optional_ints(1)?.unwrap_or_default();
         if listed.is_empty() && !self.noop_with_empty_axes {
             return Ok((0..rank).collect());
         }

@@ -62,8 +62,12 @@ fn families() -> impl Iterator<Item = Op> {
 /// Tree ensembles are missing: they are read in one piece.
 #[rustfmt::skip]
 fn others() -> Vec<Op> {
-    let (axis, epsilon, block, flatten) = (0, 0.0, 0, false);
-    let (order, reduction) = (BlockOrder::Dcr, ScatterReduction::None);
+let axis = 0;
+let epsilon = 0.0;
+let block = 0;
+let flatten = false;
+let order = BlockOrder::Dcr;
+let reduction = ScatterReduction::None;
     let standard = Quantization::default();
     let microsoft = Quantization { is_microsoft: true, ..standard };
     vec![

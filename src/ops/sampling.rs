@@ -54,7 +54,8 @@ pub struct DeformConv {
 
 impl GridSample {
     pub(super) fn shape(inputs: &Operands) -> Inferred<Vec<Dim>> {
-        let (image, grid) = (inputs.image(0, 1)?, inputs.image(1, 1)?);
+        let image = inputs.image(0, 1)?;
+        let grid = inputs.image(1, 1)?;
         ensure!(image.len() == grid.len(), "its input has {} axes and its grid {}", image.len(), grid.len());
         same_size(
             &grid[grid.len() - 1],
@@ -83,7 +84,8 @@ impl MaxRoiPool {
 
 /// One image of `size` for each box, which has `numbers` numbers.
 fn of_boxes(inputs: &Operands, numbers: usize, size: &[usize]) -> Inferred<Vec<Dim>> {
-    let (image, boxes) = (inputs.shape(0)?, inputs.shape(1)?);
+    let image = inputs.shape(0)?;
+    let boxes = inputs.shape(1)?;
     ensure!(image.len() == 4 && boxes.len() == 2, "it needs an image of 4 axes and boxes of 2");
     ensure!(size.len() == 2, "its result needs a height and a width");
     same_size(&boxes[1], &numbers.into(), "the numbers that a box has and needs")?;
@@ -93,7 +95,8 @@ fn of_boxes(inputs: &Operands, numbers: usize, size: &[usize]) -> Inferred<Vec<D
 impl DeformConv {
     pub(super) fn shape(&self, inputs: &Operands) -> Inferred<Vec<Dim>> {
         let shape = self.conv.shape(inputs, Some(3))?;
-        let (channels, groups) = (&inputs.shape(0)?[1], self.offset_groups);
+        let channels = &inputs.shape(0)?[1];
+        let groups = self.offset_groups;
         let divides = groups > 0 && channels.fixed().is_none_or(|channels| channels % groups == 0);
         ensure!(divides, "{channels} channels do not divide into {groups} groups of offsets");
         let mut mask = shape.clone();

@@ -60,7 +60,9 @@ impl Bounds {
 
 /// The bounds of a Slice, for the axes that it names.
 pub(crate) fn slice_bounds(inputs: &Operands) -> Inferred<Vec<Bounds>> {
-    let (axes, starts, ends) = (sliced_axes(inputs)?, inputs.ints(1)?, inputs.ints(2)?);
+    let axes = sliced_axes(inputs)?;
+    let starts = inputs.ints(1)?;
+    let ends = inputs.ints(2)?;
     let steps = inputs.optional_ints(4)?.unwrap_or_else(|| vec![1; axes.len()]);
     let agree = [&starts, &ends, &steps].iter().all(|list| list.len() == axes.len());
     ensure!(agree, "its starts, ends, axes and steps differ in length");

@@ -48,7 +48,8 @@ impl Tabular {
                 return Ok([rows, &[Dim::product(inputs.shape(1)?)]].concat());
             }
             Self::LabelEncoder { keys, values } => {
-                let (keys, values) = (keys.len(), values.len());
+                let keys = keys.len();
+                let values = values.len();
                 ensure!(values == keys + 1, "it has {keys} keys and {} values", values.saturating_sub(1));
                 Vec::new()
             }

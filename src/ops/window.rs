@@ -89,8 +89,8 @@ impl Window {
 
     /// This window with the explicit padding of `sweeps`.
     pub(crate) fn padded_as(&self, sweeps: &[Sweep]) -> Self {
-        let (before, after) =
-            (sweeps.iter().map(|sweep| sweep.before), sweeps.iter().map(|sweep| sweep.after));
+        let before = sweeps.iter().map(|sweep| sweep.before);
+        let after = sweeps.iter().map(|sweep| sweep.after);
         self.clone().with_pads(before.chain(after).collect::<Vec<_>>())
     }
 
@@ -198,7 +198,8 @@ impl Sweep {
     }
 
     fn count(&self, size: usize, ceil: bool) -> Inferred<usize> {
-        let (padded, extent) = (size + self.before + self.after, self.extent());
+        let padded = size + self.before + self.after;
+        let extent = self.extent();
         let slack = if ceil { self.stride - 1 } else { 0 };
         ensure!(
             padded + slack >= extent,

@@ -6,11 +6,14 @@ use super::{Call, Evaluated};
 use crate::ops::{Conv, ConvTranspose};
 
 pub(super) fn forward(call: &Call, op: &Conv) -> Evaluated {
-    let (input, sweeps) = (call.input(0)?, op.sweeps(&call.operands)?);
+    let input = call.input(0)?;
+    let sweeps = op.sweeps(&call.operands)?;
     let sliding = Sliding { sweeps: &sweeps, image: &input.shape()[2..], windows: &call.shape()[2..] };
-    let (image, mut sums) = (load::<f64>(input), biases(call));
+    let image = load::<f64>(input);
+    let mut sums = biases(call);
     for_each_product(call, &sliding, op.groups, &mut |weight, [window, element], rows| {
-        let (sums, image) = (&mut sums[window..], &image[element..]);
+        let sums = &mut sums[window..];
+        let image = &image[element..];
         for row in rows {
             for (to, from) in row.pairs() {
                 sums[to] += weight * image[from];
@@ -22,11 +25,14 @@ pub(super) fn forward(call: &Call, op: &Conv) -> Evaluated {
 
 /// The same pairs as a convolution of the result, with the data flowing the other way.
 pub(super) fn transposed(call: &Call, op: &ConvTranspose) -> Evaluated {
-    let (input, sweeps) = (call.input(0)?, op.sweeps(&call.operands)?);
+    let input = call.input(0)?;
+    let sweeps = op.sweeps(&call.operands)?;
     let sliding = Sliding { sweeps: &sweeps, image: &call.shape()[2..], windows: &input.shape()[2..] };
-    let (windows, mut sums) = (load::<f64>(input), biases(call));
+    let windows = load::<f64>(input);
+    let mut sums = biases(call);
     for_each_product(call, &sliding, op.conv.groups, &mut |weight, [window, element], rows| {
-        let (sums, windows) = (&mut sums[element..], &windows[window..]);
+        let sums = &mut sums[element..];
+        let windows = &windows[window..];
         for row in rows {
             for (from, to) in row.pairs() {
                 sums[to] += weight * windows[from];
@@ -49,11 +55,14 @@ type Visitor<'a> = dyn FnMut(f64, [usize; 2], &[Row]) + 'a;
 /// Visits each weight once for each item of the batch.
 fn for_each_product(call: &Call, sliding: &Sliding, groups: usize, visit: &mut Visitor) -> Evaluated<()> {
     let weight = call.input(1)?;
-    let (weights, filters, depth) = (load::<f64>(weight), weight.shape()[0], weight.shape()[1]);
+    let weights = load::<f64>(weight);
+    let filters = weight.shape()[0];
+    let depth = weight.shape()[1];
     if weights.is_empty() {
         return Ok(());
     }
-    let (kernel, (image_area, window_area)) = (&weight.shape()[2..], sliding.areas());
+    let kernel = &weight.shape()[2..];
+    let (image_area, window_area) = sliding.areas();
     let taps: usize = kernel.iter().product();
     for tap in sliding.taps() {
         let rows = sliding.rows(&tap);

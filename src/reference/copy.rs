@@ -53,8 +53,10 @@ impl Walk {
 
 /// The elements of `source` that `walks` visit, as a tensor of `shape`. Without a `fill`, zeros fill.
 pub(super) fn copy(source: &Tensor, mut walks: &[Walk], fill: Option<&Tensor>, shape: &[usize]) -> Evaluated {
-    let (dtype, count) = (source.dtype(), shape.iter().product());
-    let (mut first, mut run) = (0, 1);
+    let dtype = source.dtype();
+    let count = shape.iter().product();
+    let mut first = 0;
+    let mut run = 1;
     while let [outer @ .., Walk::Steps { start, step, count }] = walks
         && (*step == run as isize || *count == 1)
     {

@@ -128,7 +128,8 @@ fn distance(shift: i128) -> u32 {
 
 /// The remainder with the sign of the divisor, even where it is zero.
 fn floored_remainder<T: Number>([dividend, divisor]: [T; 2]) -> T {
-    let (rest, zero) = (dividend.remainder(divisor), T::zero());
+    let rest = dividend.remainder(divisor);
+    let zero = T::zero();
     match rest {
         _ if rest == zero => zero.over(divisor),
         _ if (rest < zero) != (divisor < zero) => rest.plus(divisor),
@@ -150,7 +151,9 @@ pub(super) fn variadic<T: Number>(call: &Call, op: Variadic) -> Evaluated {
         Variadic::Min => |[a, b]| a.smaller(b),
         Variadic::Max => |[a, b]| a.larger(b),
     };
-    let (dtype, shape, count) = (call.dtype(), call.shape(), call.inputs.len());
+    let dtype = call.dtype();
+    let shape = call.shape();
+    let count = call.inputs.len();
     let step = |total: Tensor, port| zip([&total, call.input(port)?], dtype, shape, &combine);
     let total = (1..count).try_fold(call.input(0)?.clone(), step)?;
     match op {
@@ -168,7 +171,8 @@ pub(super) fn clip<T: Number>(call: &Call) -> Evaluated {
 
 pub(super) fn choose(call: &Call) -> Evaluated {
     let operands = [call.input(0)?, call.input(1)?, call.input(2)?];
-    let (condition, width) = (operands[0].values::<bool>()?, call.dtype().bytes_for(1));
+    let condition = operands[0].values::<bool>()?;
+    let width = call.dtype().bytes_for(1);
     let mut bytes = Vec::with_capacity(call.len() * width);
     for offsets in Broadcast::new(call.shape(), operands.map(Tensor::shape)).offsets() {
         let side = if condition[offsets[0]] { 1 } else { 2 };

@@ -7,10 +7,13 @@ use crate::tensor::Tensor;
 
 /// A classifier's labels, and the scores.
 pub(super) fn predict(call: &Call, ensemble: &Ensemble) -> Evaluated<Vec<Tensor>> {
-    let (input, scoring, rows) = (call.input(0)?, &ensemble.scoring, call.shape()[0]);
+    let input = call.input(0)?;
+    let scoring = &ensemble.scoring;
+    let rows = call.shape()[0];
     let round = Ensemble::rounding(input.dtype());
     let features: Vec<_> = load::<f64>(input).into_iter().map(round).collect();
-    let (mut classes, mut scores) = (Vec::new(), vec![0.0; rows * scoring.targets]);
+    let mut classes = Vec::new();
+    let mut scores = vec![0.0; rows * scoring.targets];
     for (row, scores) in scores.chunks_mut(scoring.targets).enumerate() {
         let mut tallies = vec![None; scoring.targets];
         for vote in ensemble.forest.votes_for(&features[row * (features.len() / rows)..]) {

@@ -7,7 +7,8 @@ use crate::ops::Op;
 use crate::tensor::{Dim, Tensor};
 
 pub(super) fn range<T: Number>(call: &Call) -> Evaluated {
-    let (start, delta) = (load::<T>(call.input(0)?)[0], load::<T>(call.input(2)?)[0]);
+    let start = load::<T>(call.input(0)?)[0];
+    let delta = load::<T>(call.input(2)?)[0];
     let values: Vec<_> = (0..call.len()).map(|index| start.plus(delta.times(T::of(index)))).collect();
     store(call.dtype(), call.shape(), &values)
 }

@@ -16,7 +16,8 @@ pub(crate) fn position(index: i64, size: usize) -> Evaluated<usize> {
 }
 
 pub(super) fn gather(call: &Call, axis: i64) -> Evaluated {
-    let (data, axis) = (call.input(0)?, call.axis(axis)?);
+    let data = call.input(0)?;
+    let axis = call.axis(axis)?;
     let positions = call.operands.ints(1)?.into_iter().map(|index| position(index, data.shape()[axis]));
     let positions = positions.collect::<Evaluated<Vec<_>>>()?;
     let mut walks = Walk::whole(data.shape());
@@ -33,7 +34,9 @@ pub(super) struct Targets {
 impl Targets {
     /// For GatherElements and ScatterElements, where an index replaces its own position along `axis`.
     pub fn of_elements(call: &Call, axis: i64) -> Evaluated<Self> {
-        let (data, own, axis) = (call.input(0)?.shape(), call.input(1)?.shape(), call.axis(axis)?);
+        let data = call.input(0)?.shape();
+        let own = call.input(1)?.shape();
+        let axis = call.axis(axis)?;
         let steps = strides(data);
         let offset = |(mut place, index): (usize, i64)| {
             let mut offset = position(index, data[axis])? * steps[axis];
@@ -49,12 +52,13 @@ impl Targets {
 
     /// For GatherND and ScatterND, where the last axis of the indices holds one position per axis.
     pub fn of_tuples(call: &Call, batch_axes: usize) -> Evaluated<Self> {
-        let (data, indices) = (&call.input(0)?.shape()[batch_axes..], call.operands.ints(1)?);
+        let data = &call.input(0)?.shape()[batch_axes..];
+        let indices = call.operands.ints(1)?;
         let Some((&depth, outer)) = call.input(1)?.shape().split_last() else {
             unreachable!("inference demands an axis")
         };
-        let (per_batch, run) =
-            (outer[batch_axes..].iter().product::<usize>(), data[depth..].iter().product());
+        let per_batch = outer[batch_axes..].iter().product::<usize>();
+        let run = data[depth..].iter().product();
         let offset = |tuple: usize| {
             let mut axes = indices[tuple * depth..][..depth].iter().zip(data);
             let step = |outer, (&index, &size)| Ok::<_, EvalError>(outer * size + position(index, size)?);
@@ -81,7 +85,8 @@ fn scatter<T: Number>(targets: &Targets, call: &Call, reduction: ScatterReductio
         ScatterReduction::Max => T::larger,
         ScatterReduction::Min => T::smaller,
     };
-    let (mut data, updates) = (load::<T>(call.input(0)?), load::<T>(call.input(2)?));
+    let mut data = load::<T>(call.input(0)?);
+    let updates = load::<T>(call.input(2)?);
     for (&offset, updates) in targets.offsets.iter().zip(updates.chunks_exact(targets.run)) {
         for (element, &update) in data[offset..].iter_mut().zip(updates) {
             *element = combine(*element, update);

@@ -43,7 +43,8 @@ impl Lanes {
     fn collect<T: Number>(&self, dtype: DType, shape: Vec<usize>, change: &dyn Fn(&mut Vec<T>)) -> Evaluated {
         let (outer, inner) = self.tensor.shape().split_at(self.outer);
         let (count, length): (usize, usize) = (outer.iter().product(), inner.iter().product());
-        let (mut bytes, mut lane) = (Vec::with_capacity(dtype.bytes_for(shape.iter().product())), Vec::new());
+        let mut bytes = Vec::with_capacity(dtype.bytes_for(shape.iter().product()));
+        let mut lane = Vec::new();
         for index in 0..count {
             read(&self.tensor, index * length..(index + 1) * length, &mut lane);
             change(&mut lane);

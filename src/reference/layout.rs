@@ -7,7 +7,8 @@ use crate::tensor::Tensor;
 
 pub(super) fn slice(call: &Call) -> Evaluated {
     let data = call.input(0)?;
-    let (shape, mut walks) = (data.shape(), Walk::whole(data.shape()));
+    let shape = data.shape();
+    let mut walks = Walk::whole(data.shape());
     for bounds in slice_bounds(&call.operands)? {
         walks[bounds.axis] = Walk::span(shape, bounds.axis, bounds.span(shape[bounds.axis]));
     }
@@ -15,8 +16,10 @@ pub(super) fn slice(call: &Call) -> Evaluated {
 }
 
 pub(super) fn split(call: &Call, axis: i64) -> Evaluated<Vec<Tensor>> {
-    let (data, axis) = (call.input(0)?, call.axis(axis)?);
-    let (mut walks, mut start) = (Walk::whole(data.shape()), 0);
+    let data = call.input(0)?;
+    let axis = call.axis(axis)?;
+    let mut walks = Walk::whole(data.shape());
+    let mut start = 0;
     let part = |(_, shape): &(_, Vec<usize>)| {
         walks[axis] = Walk::span(data.shape(), axis, Span { start, step: 1, count: shape[axis] });
         start += shape[axis];
@@ -40,7 +43,8 @@ pub(super) fn concat(call: &Call, axis: i64) -> Evaluated {
 /// Crops first, so that a border repeats only what is kept.
 pub(super) fn pad(call: &Call, mode: PadMode) -> Evaluated {
     let data = call.input(0)?;
-    let (shape, mut walks) = (data.shape(), Walk::whole(data.shape()));
+    let shape = data.shape();
+    let mut walks = Walk::whole(data.shape());
     for (axis, (before, after)) in pad_amounts(&call.operands)?.into_iter().enumerate() {
         if (before, after) != (0, 0) {
             let cropped = before.min(0).unsigned_abs() as usize;
@@ -85,11 +89,12 @@ fn shuffle(call: &Call, blocked: [usize; 6], perm: [usize; 6]) -> Evaluated {
 }
 
 pub(super) fn channels_last(call: &Call, inner: &Op) -> Evaluated {
-    let (mut there, mut back) =
-        (Vec::from_iter(0..call.shape().len()), Vec::from_iter(0..call.shape().len()));
+    let mut there = Vec::from_iter(0..call.shape().len());
+    let mut back = Vec::from_iter(0..call.shape().len());
     there[1..].rotate_right(1);
     back[1..].rotate_left(1);
-    let (image, mut inputs) = (transposed(call.input(0)?, &there)?, call.inputs.to_vec());
+    let image = transposed(call.input(0)?, &there)?;
+    let mut inputs = call.inputs.to_vec();
     inputs[0] = Some(&image);
     transposed(&apply(inner, &inputs)?, &back)
 }
@@ -97,7 +102,8 @@ pub(super) fn channels_last(call: &Call, inner: &Op) -> Evaluated {
 pub(super) fn triangle(call: &Call, upper: bool) -> Evaluated {
     let diagonal = call.operands.optional_ints(1)?.and_then(|k| k.first().copied()).unwrap_or(0);
     let &[.., rows, columns] = call.shape() else { unreachable!("inference demands two axes") };
-    let (mut bytes, width) = (call.input(0)?.bytes().to_vec(), call.dtype().bytes_for(1));
+    let mut bytes = call.input(0)?.bytes().to_vec();
+    let width = call.dtype().bytes_for(1);
     for (index, row) in bytes.chunks_exact_mut(columns * width).enumerate() {
         let edge = diagonal.saturating_add((index % rows) as i64 + i64::from(!upper));
         let (left, right) = row.split_at_mut(edge.clamp(0, columns as i64) as usize * width);

@@ -20,7 +20,9 @@ fn multiply<T: Number>(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) ->
     let columns: usize = b_matrix[1..].iter().product();
     let batch = &shape[..a_batch.len().max(b_batch.len())];
 
-    let (right, mut left, mut sums) = (load::<T>(b), Vec::new(), vec![T::zero(); columns]);
+    let right = load::<T>(b);
+    let mut left = Vec::new();
+    let mut sums = vec![T::zero(); columns];
     let mut bytes = Vec::with_capacity(dtype.bytes_for(shape.iter().product()));
     for [a_index, b_index] in Broadcast::new(batch, [a_batch, b_batch]).offsets() {
         for row in a_index * rows..(a_index + 1) * rows {
@@ -46,7 +48,9 @@ pub(super) fn gemm(call: &Call, op: &Gemm) -> Evaluated {
         transposed(call.input(port)?, &perm)
     };
     let (a, b) = (oriented(0, op.trans_a)?, oriented(1, op.trans_b)?);
-    let (dtype, shape, zero) = (call.dtype(), call.shape(), Tensor::scalar(0u8));
+    let dtype = call.dtype();
+    let shape = call.shape();
+    let zero = Tensor::scalar(0u8);
     let addend = match call.optional(2) {
         Some(addend) if op.beta != 0.0 => addend,
         _ => &zero,

@@ -16,14 +16,16 @@ fn affine(call: &Call, x: &Tensor, scale: &Tensor, bias: Option<&Tensor>) -> Eva
 
 /// An input with a value for each channel, or for each group of them, shaped to broadcast.
 fn per_channel(call: &Call, port: usize) -> Evaluated {
-    let (values, channels) = (call.input(port)?, call.shape().get(1).copied().unwrap_or(1));
+    let values = call.input(port)?;
+    let channels = call.shape().get(1).copied().unwrap_or(1);
     let repeated = expanded(&along_axis(values, 0, 2)?, &[values.len(), channels / values.len()])?;
     along_axis(&repeated, 1, call.shape().len())
 }
 
 pub(super) fn batch(call: &Call, epsilon: f32) -> Evaluated {
     let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|port| per_channel(call, port));
-    let (scale, epsilon) = (scale?, f64::from(epsilon));
+    let scale = scale?;
+    let epsilon = f64::from(epsilon);
     let shape = scale.shape();
     let factor = zip([&scale, &variance?], DType::F64, shape, &|[s, v]: [f64; 2]| s / (v + epsilon).sqrt())?;
     let shift = zip([&bias?, &mean?, &factor], DType::F64, shape, &|[b, m, f]: [f64; 3]| b - m * f)?;

@@ -234,7 +234,8 @@ pub(super) fn zip<T: Number, const N: usize>(
     let plan = Broadcast::new(shape, operands.map(Tensor::shape));
     let (length, steps) = plan.run();
     let mut bytes = Vec::with_capacity(dtype.bytes_for(shape.iter().product()));
-    let (mut chunks, mut results) = (operands.map(|_| Vec::new()), Vec::new());
+    let mut chunks = operands.map(|_| Vec::new());
+    let mut results = Vec::new();
     for starts in plan.run_starts() {
         for done in (0..length).step_by(CHUNK) {
             let count = CHUNK.min(length - done);

@@ -8,13 +8,14 @@ use crate::tensor::Tensor;
 
 /// Visits each element of the result with each element of the input under its window, in row-major order.
 fn for_each_pair(call: &Call, op: &Pool, mut visit: impl FnMut(usize, usize)) -> Evaluated<()> {
-    let (shape, sweeps) = (call.input(0)?.shape(), op.sweeps(&call.operands)?);
+    let shape = call.input(0)?.shape();
+    let sweeps = op.sweeps(&call.operands)?;
     let sliding = Sliding { sweeps: &sweeps, image: &shape[2..], windows: &call.shape()[2..] };
     let (image_area, window_area) = sliding.areas();
     for tap in sliding.taps() {
         let rows = sliding.rows(&tap);
         for plane in 0..shape[0] * shape[1] {
-            for row in rows {
+            for row in &rows {
                 for (to, from) in row.pairs() {
                     visit(plane * window_area + to, plane * image_area + from);
                 }
@@ -26,7 +27,8 @@ fn for_each_pair(call: &Call, op: &Pool, mut visit: impl FnMut(usize, usize)) ->
 
 pub(super) fn maximum(call: &Call, op: &Pool) -> Evaluated<Vec<Tensor>> {
     let input = call.input(0)?;
-    let (values, mut best) = (load::<f64>(input), vec![None::<usize>; call.len()]);
+    let values = load::<f64>(input);
+    let mut best = vec![None::<usize>; call.len()];
     for_each_pair(call, op, |to, from| {
         if best[to].is_none_or(|best| values[from] > values[best] || values[from].is_nan()) {
             best[to] = Some(from);
@@ -45,7 +47,8 @@ pub(super) fn maximum(call: &Call, op: &Pool) -> Evaluated<Vec<Tensor>> {
 
 /// A row-major offset, with its spatial axes counted the other way round.
 fn column_major(offset: usize, spatial: &[usize]) -> usize {
-    let (mut rest, mut within) = (offset, 0);
+    let mut rest = offset;
+    let mut within = 0;
     for &size in spatial.iter().rev() {
         (rest, within) = (rest / size, within * size + rest % size);
     }
@@ -54,7 +57,8 @@ fn column_major(offset: usize, spatial: &[usize]) -> usize {
 
 pub(super) fn average(call: &Call, op: &Pool) -> Evaluated {
     let input = call.input(0)?;
-    let (values, mut sums) = (load::<f64>(input), vec![0.0; call.len()]);
+    let values = load::<f64>(input);
+    let mut sums = vec![0.0; call.len()];
     for_each_pair(call, op, |to, from| sums[to] += values[from])?;
     let mut divisors = vec![1.0];
     for (axis, sweep) in (2..).zip(op.sweeps(&call.operands)?) {

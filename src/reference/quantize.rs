@@ -21,7 +21,9 @@ fn rounded(dtype: DType, value: f64) -> f64 {
 
 /// The scale and the zero point of a QuantizeLinear or DequantizeLinear, shaped to broadcast.
 fn parameters(call: &Call, op: &Quantization) -> Evaluated<[Tensor; 2]> {
-    let (axis, shape, scale) = (op.varying_axis(&call.operands)?, call.shape(), call.input(1)?);
+    let axis = op.varying_axis(&call.operands)?;
+    let shape = call.shape();
+    let scale = call.input(1)?;
     let spread = |values: &Tensor| match axis {
         None => Ok(values.reshaped(Vec::new())?),
         Some(axis) if op.block_size == 0 => along_axis(values, axis, shape.len()),
@@ -36,7 +38,8 @@ fn parameters(call: &Call, op: &Quantization) -> Evaluated<[Tensor; 2]> {
 }
 
 pub(super) fn quantize(call: &Call, op: &Quantization) -> Evaluated {
-    let ([scale, zero], (least, greatest)) = (parameters(call, op)?, f64::limits(call.dtype()));
+    let [scale, zero] = parameters(call, op)?;
+    let (least, greatest) = f64::limits(call.dtype());
     let precision = scale.dtype();
     zip([call.input(0)?, &scale, &zero], call.dtype(), call.shape(), &|[x, scale, zero]: [f64; 3]| {
         (rounded(precision, x / scale).round_ties_even() + zero).clamp(least, greatest)
@@ -70,7 +73,8 @@ fn spread(parameter: Option<&Tensor>, shape: &[usize], axis: usize) -> Evaluated
         Some(tensor) => tensor.clone(),
     };
     if broadcast_shapes(&to_dims(spread.shape()), &to_dims(shape)) != Some(to_dims(shape)) {
-        let (own, shape) = (show_shape(spread.shape()), show_shape(shape));
+        let own = show_shape(spread.shape());
+        let shape = show_shape(shape);
         return Err(EvalError::Invalid(format!(
             "a scale or zero point of shape {own} does not suit {shape}"
         )));
@@ -91,7 +95,8 @@ fn sums(op: &Op, operands: [(&Tensor, Option<&Tensor>); 2], bias: Option<&Tensor
         zip([data, &zero], DType::F64, data.shape(), &|[q, zero]: [f64; 2]| q - zero)
     };
     let bias = bias.map(|bias| centred((bias, None), 0)).transpose()?;
-    let (a, b) = (centred(operands[0], axes[0])?, centred(operands[1], axes[1])?);
+    let a = centred(operands[0], axes[0])?;
+    let b = centred(operands[1], axes[1])?;
     let sums = apply(op, &[Some(&a), Some(&b), bias.as_ref()])?;
     zip([&sums], DType::I32, sums.shape(), &|[sum]: [i128; 1]| sum)
 }
@@ -125,7 +130,8 @@ pub(super) fn between_bytes(call: &Call, inner: &Op) -> Evaluated {
 
 /// Exact sums, then one rounding. `axes` are the result's that the operands' scales may vary along.
 fn requantized(call: &Call, ports: &QuantizedPorts, op: &Op, alpha: f32, axes: [usize; 2]) -> Evaluated {
-    let (dtype, shape) = (call.dtype(), call.shape());
+    let dtype = call.dtype();
+    let shape = call.shape();
     let [a, b] = [0, 1].map(|k| ports.operands[k].data());
     let bias = ports.operands.get(2).and_then(|port| call.optional(port.data()));
     let operands = [(call.input(a)?, call.optional(a + 2)), (call.input(b)?, call.optional(b + 2))];

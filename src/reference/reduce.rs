@@ -67,7 +67,8 @@ pub(super) fn arg<T: Number>(call: &Call, op: &ArgReduce, largest: bool) -> Eval
 /// Always sorted, which ONNX allows also where it is not asked for.
 pub(super) fn top_k<T: Number>(call: &Call, axis: i64, largest: bool) -> Evaluated<Vec<Tensor>> {
     let axis = call.axis(axis)?;
-    let (lanes, k) = (Lanes::new(call.input(0)?, [axis])?, call.shape()[axis]);
+    let lanes = Lanes::new(call.input(0)?, [axis])?;
+    let k = call.shape()[axis];
     let result = |dtype, pick: fn(&[T], usize) -> T| {
         lanes.map(dtype, call.shape(), &|lane: &mut Vec<T>| {
             let mut order = Vec::from_iter(0..lane.len());

@@ -34,7 +34,8 @@ pub(super) fn resize(call: &Call, op: &Resize) -> Evaluated {
 }
 
 fn interpolated(input: &Tensor, samplings: &[Sampling]) -> Evaluated {
-    let (mut values, mut shape) = (load::<f64>(input), input.shape().to_vec());
+    let mut values = load::<f64>(input);
+    let mut shape = input.shape().to_vec();
     // Shrinking comes first, so that nothing in between is larger than both ends.
     let mut samplings = Vec::from_iter(samplings);
     samplings.sort_by_key(|(axis, taps)| taps.len() > shape[*axis]);

@@ -60,8 +60,10 @@ fn grid_taps(op: &GridSample, place: f64, size: usize) -> Taps {
 
 pub(super) fn grid_sample(call: &Call, op: &GridSample) -> Evaluated {
     let image = call.input(0)?;
-    let (values, grid) = (load::<f64>(image), load::<f64>(call.input(1)?));
-    let (channels, sizes) = (image.shape()[1], &image.shape()[2..]);
+    let values = load::<f64>(image);
+    let grid = load::<f64>(call.input(1)?);
+    let channels = image.shape()[1];
+    let sizes = &image.shape()[2..];
     let area: usize = sizes.iter().product();
     let points: usize = call.shape()[2..].iter().product();
 
@@ -69,7 +71,8 @@ pub(super) fn grid_sample(call: &Call, op: &GridSample) -> Evaluated {
     for (index, point) in grid.chunks_exact(sizes.len()).enumerate() {
         let taps = mix(sizes, |axis| {
             // A point lists its last axis first.
-            let (from_start, size) = (point[sizes.len() - 1 - axis] + 1.0, sizes[axis] as f64);
+            let from_start = point[sizes.len() - 1 - axis] + 1.0;
+            let size = sizes[axis] as f64;
             let place = if op.align_corners {
                 from_start / 2.0 * (size - 1.0)
             } else {
@@ -88,16 +91,23 @@ pub(super) fn grid_sample(call: &Call, op: &GridSample) -> Evaluated {
 }
 
 pub(super) fn deform_conv(call: &Call, op: &DeformConv) -> Evaluated {
-    let (image, filters) = (call.input(0)?, call.input(1)?);
-    let (values, weights, offsets) = (load::<f64>(image), load::<f64>(filters), load::<f64>(call.input(2)?));
+    let image = call.input(0)?;
+    let filters = call.input(1)?;
+    let values = load::<f64>(image);
+    let weights = load::<f64>(filters);
+    let offsets = load::<f64>(call.input(2)?);
     let mask = call.optional(4).map(load::<f64>);
     let sweeps = op.conv.sweeps(&call.operands)?;
-    let (channels, sizes) = (image.shape()[1], &image.shape()[2..]);
-    let (outputs, windows) = (call.shape()[1], &call.shape()[2..]);
-    let (depth, kernel) = (filters.shape()[1], &filters.shape()[2..]);
+    let channels = image.shape()[1];
+    let sizes = &image.shape()[2..];
+    let outputs = call.shape()[1];
+    let windows = &call.shape()[2..];
+    let depth = filters.shape()[1];
+    let kernel = &filters.shape()[2..];
     let [area, window_count, tap_count] =
         [sizes, windows, kernel].map(|sizes| sizes.iter().product::<usize>());
-    let (window_strides, tap_strides) = (strides(windows), strides(kernel));
+    let window_strides = strides(windows);
+    let tap_strides = strides(kernel);
     let linear = GridSample { mode: Interpolation::Linear, outside: Outside::Zeros, align_corners: false };
 
     let bias = call.optional(3).map_or_else(|| vec![0.0; outputs], load::<f64>);
@@ -161,8 +171,10 @@ fn box_samples(
 
 pub(super) fn roi_align(call: &Call, op: &RoiAlign) -> Evaluated {
     let image = call.input(0)?;
-    let (values, boxes) = (load::<f64>(image), load::<f64>(call.input(1)?));
-    let (channels, sizes) = (image.shape()[1], &image.shape()[2..]);
+    let values = load::<f64>(image);
+    let boxes = load::<f64>(call.input(1)?);
+    let channels = image.shape()[1];
+    let sizes = &image.shape()[2..];
     let bins = op.size[0] * op.size[1];
 
     let mut results = vec![0.0; call.len()];
@@ -202,7 +214,9 @@ fn pooled(op: &RoiAlign, plane: &[f64], samples: &[Taps]) -> f64 {
 pub(super) fn max_roi_pool(call: &Call, op: &MaxRoiPool) -> Evaluated {
     let image = call.input(0)?;
     let values = load::<f64>(image);
-    let (channels, height, width) = (image.shape()[1], image.shape()[2], image.shape()[3]);
+    let channels = image.shape()[1];
+    let height = image.shape()[2];
+    let width = image.shape()[3];
     let bins = |corners: [f64; 2], count: usize, size: usize| {
         let [first, last] = corners.map(|corner| (corner as f32 * op.scale).round());
         let bin = (last - first + 1.0).max(1.0) / count as f32;

@@ -88,7 +88,8 @@ impl Extent {
 
 pub(super) fn suppress(call: &Call, op: &NonMaxSuppression) -> Evaluated<Vec<Tensor>> {
     let scores = call.input(1)?;
-    let (classes, count) = (scores.shape()[1], scores.shape()[2]);
+    let classes = scores.shape()[1];
+    let count = scores.shape()[2];
     let boxes: Vec<_> =
         load::<f64>(call.input(0)?).as_chunks().0.iter().map(|numbers| Extent::new(numbers, op)).collect();
     let most = NonMaxSuppression::most_per_class(&call.operands).unwrap_or(0);
@@ -97,7 +98,8 @@ pub(super) fn suppress(call: &Call, op: &NonMaxSuppression) -> Evaluated<Vec<Ten
 
     let mut rows = Vec::new();
     for (index, scores) in load::<f64>(scores).chunks_exact(count).enumerate() {
-        let (image, class) = (index / classes, index % classes);
+        let image = index / classes;
+        let class = index % classes;
         let boxes = &boxes[image * count..];
         let mut candidates: Vec<_> =
             (0..count).filter(|&k| threshold.is_none_or(|least| scores[k] > least)).collect();

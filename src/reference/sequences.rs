@@ -12,7 +12,8 @@ use crate::tensor::Tensor;
 pub(super) fn log_cum_sum_exp(call: &Call, axis: i64) -> Evaluated {
     Lanes::new(call.input(0)?, [call.axis(axis)?])?.map(call.dtype(), call.shape(), &|lane: &mut Vec<f64>| {
         for place in 1..lane.len() {
-            let (total, next) = (lane[place - 1], lane[place]);
+            let total = lane[place - 1];
+            let next = lane[place];
             let excess = (-(total - next).abs()).exp().ln_1p();
             // `ln_1p` keeps a small term beside a total of zero; the general form takes infinities and NaN.
             lane[place] =
@@ -23,7 +24,8 @@ pub(super) fn log_cum_sum_exp(call: &Call, axis: i64) -> Evaluated {
 
 pub(super) fn linear_attention(call: &Call, op: &LinearAttention) -> Evaluated<Vec<Tensor>> {
     let &[batch, length, features] = call.input(0)?.shape() else { return Ok(Vec::new()) };
-    let (heads, output_heads) = (op.state_heads(), op.output_heads());
+    let heads = op.state_heads();
+    let output_heads = op.output_heads();
     let key_width = features / op.query_heads;
     let value_width = call.shape()[2] / output_heads;
     let scale = if op.scale == 0.0 { (key_width as f64).sqrt().recip() } else { op.scale.into() };

@@ -46,7 +46,8 @@ pub(super) fn stft(call: &Call, op: &Stft) -> Evaluated {
     let input = call.input(0)?;
     let length = op.frame_length(&call.operands)?.fixed().ok_or(Halt::Undetermined)?;
     let step = op.step(&call.operands)?.fixed().ok_or(Halt::Undetermined)?;
-    let (frames, bins) = (call.shape()[1], call.shape()[2]);
+    let frames = call.shape()[1];
+    let bins = call.shape()[2];
     let window = call.optional(2).map_or_else(|| vec![1.0; length], load::<f64>);
     let transform = FftPlanner::new().plan_fft_forward(length);
 
@@ -66,8 +67,10 @@ pub(super) fn stft(call: &Call, op: &Stft) -> Evaluated {
 /// Each band is a triangle that rises from the peak of the band below, and falls to that of the band above.
 pub(super) fn mel_weights(call: &Call) -> Evaluated {
     let number = |port| Ok::<_, EvalError>(load::<f64>(call.input(port)?)[0]);
-    let (bins, bands) = (call.shape()[0], call.shape()[1]);
-    let (length, rate) = (number(1)?, number(2)?);
+    let bins = call.shape()[0];
+    let bands = call.shape()[1];
+    let length = number(1)?;
+    let rate = number(2)?;
     let mel = |hertz: f64| 2595.0 * (1.0 + hertz / 700.0).log10();
     let lowest = mel(number(3)?);
     let step = (mel(number(4)?) - lowest) / (bands + 2) as f64;

@@ -48,7 +48,8 @@ impl Sliding<'_> {
     }
 
     fn taps_along(&self, axis: usize) -> Vec<usize> {
-        let (sweep, mut taps) = (&self.sweeps[axis], Vec::new());
+        let sweep = &self.sweeps[axis];
+        let mut taps = Vec::new();
         for window in (0..self.windows[axis]).rev() {
             let inside = taps_within(sweep, window, sweep.before..sweep.before + self.image[axis]);
             taps.extend(inside.start.max(taps.last().map_or(0, |last| last + 1))..inside.end);
@@ -63,7 +64,9 @@ impl Sliding<'_> {
 
     /// Every window whose `tap` lies on the image rather than on padding.
     pub fn rows(&self, tap: &[usize]) -> Vec<Row> {
-        let (mut rows, mut window_step, mut element_step) = (Vec::new(), 1, 1);
+        let mut rows = Vec::new();
+        let mut window_step = 1;
+        let mut element_step = 1;
         for (axis, sweep) in self.sweeps.iter().enumerate().rev() {
             let reach = tap[axis] * sweep.dilation;
             let first = sweep.before.saturating_sub(reach).div_ceil(sweep.stride);

@@ -25,8 +25,8 @@ impl Arena {
         let blocks = program.parts();
         let Program { steps, arena_bytes, .. } = program;
         let work = |step: &Step| (step.multiply_adds(), step.outputs.iter().map(|output| output.len).sum());
-        let (nodes, clock) =
-            (steps.iter().map(|step| step.node).collect(), Clock::new(steps.iter().map(work)));
+        let nodes = steps.iter().map(|step| step.node).collect();
+        let clock = Clock::new(steps.iter().map(work));
         Self { bytes: arena_bytes, blocks, nodes, clock }
     }
 

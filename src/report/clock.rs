@@ -13,7 +13,8 @@ pub(super) struct Clock(Vec<f64>);
 impl Clock {
     /// `steps` gives the multiply-adds of each, and the number of elements that it writes.
     pub fn new(steps: impl Iterator<Item = (u64, usize)>) -> Self {
-        let (mut starts, mut total) = (vec![0.0], 0.0);
+        let mut starts = vec![0.0];
+        let mut total = 0.0;
         for (multiply_adds, elements) in steps {
             total += 1.0 + multiply_adds as f64 + WORK_PER_ELEMENT * elements as f64;
             starts.push(total);

@@ -12,7 +12,8 @@ pub(crate) struct Dot<'a>(pub &'a Inspection<'a>);
 
 impl Display for Dot<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (graph, peak) = (&*self.0.graph, self.0.peak_node());
+        let graph = &*self.0.graph;
+        let peak = self.0.peak_node();
         let varying = graph.varying();
         writeln!(f, "digraph model {{")?;
         writeln!(
@@ -29,7 +30,9 @@ impl Display for Dot<'_> {
             )?;
         }
         for &node in &self.0.timeline.steps {
-            let (id, op, name) = (node.index(), escaped(graph[node].op().name()), escaped(graph.label(node)));
+            let id = node.index();
+            let op = escaped(graph[node].op().name());
+            let name = escaped(graph.label(node));
             write!(f, r#"  n{id} [label="{op}\n{name}""#)?;
             if let Some((_, band)) = computed_band(graph, node) {
                 write!(f, r#", fillcolor="{}""#, BAND_TINTS[band % BAND_TINTS.len()])?;

@@ -18,7 +18,8 @@ pub(super) fn groups_in_order<T: Copy, K: Eq + Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(T) -> K,
 ) -> Vec<Vec<T>> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<T>>::new());
+    let mut places = HashMap::new();
+    let mut groups = Vec::<Vec<T>>::new();
     for item in items {
         let place = *places.entry(key(item)).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);

@@ -24,7 +24,8 @@ pub(crate) struct Layer {
 impl Layer {
     /// One for each step of the timeline.
     pub fn all(inspection: &Inspection) -> Vec<Self> {
-        let (graph, timeline) = (&*inspection.graph, &inspection.timeline);
+        let graph = &*inspection.graph;
+        let timeline = &inspection.timeline;
         let layer = |((&node, &live_bytes), receptive_field): ((&NodeId, &usize), String)| Self {
             name: graph.label(node).into(),
             operator: graph[node].op().name().into(),

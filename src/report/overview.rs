@@ -48,7 +48,8 @@ impl Overview {
         let operators = groups(graph.nodes().map(|node| graph[node].op()), Op::name);
         let inlined = inspection.graph.nodes().map(|node| inspection.graph[node].op());
         let opaque = groups(inlined.filter(|op| matches!(op, Op::Opaque(_))), Op::name);
-        let (usage, most) = (&inspection.timeline.usage, inspection.timeline.peak().max(1));
+        let usage = &inspection.timeline.usage;
+        let most = inspection.timeline.peak().max(1);
         let spark =
             |step: usize| SPARKS[((SPARKS.len() - 1) as f64 * usage[step] as f64 / most as f64) as usize];
         Self {

@@ -36,7 +36,9 @@ pub(super) struct Holder<'a> {
 
 impl Peak {
     pub fn new(inspection: &Inspection) -> Option<Self> {
-        let (graph, timeline, node) = (&*inspection.graph, &inspection.timeline, inspection.peak_node()?);
+        let graph = &*inspection.graph;
+        let timeline = &inspection.timeline;
+        let node = inspection.peak_node()?;
         // A buffer holds one tensor after another; the last one begun is there at the peak.
         let has_begun = |value: &&ValueId| {
             graph[*value].producer().is_none_or(|producer| graph.position(producer) <= graph.position(node))
@@ -70,7 +72,8 @@ impl Peak {
 
 impl<'a> Holder<'a> {
     fn new(pieces: Vec<&'a Live>) -> Self {
-        let (first, name) = (&pieces[0].tensor, layer_of(&pieces[0].tensor.name));
+        let first = &pieces[0].tensor;
+        let name = layer_of(&pieces[0].tensor.name);
         let is_whole = pieces.len() == 1 && name == first.name;
         let what = if is_whole { first.fact.clone() } else { counted(pieces.len(), "band") };
         Self { bytes: pieces.iter().map(|live| live.bytes).fold(0, usize::saturating_add), what, name }

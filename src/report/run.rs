@@ -124,7 +124,8 @@ impl fmt::Display for RunReport {
         }
         let memory = if self.counts_io { "Memory" } else { "Memory without I/O" };
         table.row([memory, &exact_bytes(self.memory_bytes)]);
-        let (fastest, median) = (1e3 * self.fastest_seconds, 1e3 * self.median_seconds);
+        let fastest = 1e3 * self.fastest_seconds;
+        let median = 1e3 * self.median_seconds;
         let time = match self.runs {
             1 => format!("{fastest:.3} ms"),
             runs => format!("{fastest:.3} ms at best, median {median:.3} ms, of {} runs", grouped(runs)),

@@ -62,7 +62,9 @@ fn a_rule_never_copies_a_shared_weight() {
         Ok(patch.add(Op::MatMul, &[found["x"], weight])?)
     });
     let mut net = Net::with_input(17, &[2, 8]);
-    let (x, own, shared) = (net.x(), net.positive_weights(&[8, 8]), net.positive_weights(&[8, 8]));
+    let x = net.x();
+    let own = net.positive_weights(&[8, 8]);
+    let shared = net.positive_weights(&[8, 8]);
     let layer = |last: ValueId, weight| {
         let product = net.add(Op::MatMul, &[last, weight]);
         net.add(Unary::Neg, &[product])

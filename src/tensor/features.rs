@@ -100,7 +100,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(0);
         for _ in 0..200 {
             let result: Vec<_> = (0..random.usize(..4)).map(|_| random.usize(1..4)).collect();
-            let (whole, part) = (random.usize(..2), result[random.usize(..=result.len())..].iter());
+            let whole = random.usize(..2);
+            let part = result[random.usize(..=result.len())..].iter();
             let mut features =
                 [(); 2].map(|()| Vec::from_iter(part.clone().map(|&n| if random.bool() { n } else { 1 })));
             features[whole] = result.clone();
@@ -114,7 +115,8 @@ mod tests {
             });
             let shapes =
                 |last: &[usize]| [0, 1].map(|side| [&[5 + side], &features[side][..], last].concat());
-            let ([a, b], [c, d]) = (shapes(&[]), shapes(&[7]));
+            let [a, b] = shapes(&[]);
+            let [c, d] = shapes(&[7]);
             for (plan, dot_len) in [(FeatureBroadcast::new(&a, &b), 1), (FeatureBroadcast::dot(&c, &d), 7)] {
                 let plan = plan.unwrap();
                 assert_eq!((&plan.lhs_offsets, &plan.rhs_offsets), (&lhs.0, &rhs.0));

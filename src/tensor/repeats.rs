@@ -5,7 +5,8 @@ use super::Tensor;
 impl Tensor {
     /// This tensor with size one along each axis that `may_shrink` and along which its elements repeat.
     pub(crate) fn without_repeats(&self, may_shrink: impl Fn(usize) -> bool) -> Self {
-        let (mut shape, mut bytes) = (self.shape().to_vec(), self.bytes().clone());
+        let mut shape = self.shape().to_vec();
+        let mut bytes = self.bytes().clone();
         for axis in (0..shape.len()).filter(|&axis| may_shrink(axis) && self.shape()[axis] > 1) {
             let slice = self.dtype().bits() / 8 * shape[axis + 1..].iter().product::<usize>();
             let blocks = || bytes.chunks(slice * shape[axis]);

@@ -21,7 +21,8 @@ const PANEL: usize = 16;
 
 /// The kernels add a residual and then clamp. Whatever else the step does follows in place.
 pub(super) fn convolve(emitter: &mut Emitter, step: &Step, convolution: &Convolution) -> Emitted {
-    let (output, [image, weights, bias]) = (&step.outputs[0], [0, 1, 2].map(|port| &step.inputs[port]));
+    let output = &step.outputs[0];
+    let [image, weights, bias] = [0, 1, 2].map(|port| &step.inputs[port]);
     let residual = |order| if convolution.residual == Some(order) { step.inputs.get(3) } else { None };
     let (low, high, later) = match &convolution.activation {
         Activation::Identity => (f32::NEG_INFINITY, f32::INFINITY, None),

@@ -54,7 +54,8 @@ impl Indexing {
     }
 
     pub fn scatter(self, emitter: &mut Emitter, step: &Step) {
-        let (result, [data, indices, updates]) = (&step.outputs[0], [0, 1, 2].map(|port| &step.inputs[port]));
+        let result = &step.outputs[0];
+        let [data, indices, updates] = [0, 1, 2].map(|port| &step.inputs[port]);
         copy_whole(emitter, result, data);
         if updates.len > 0 {
             self.emit(emitter, [updates, result, indices], true);

@@ -19,8 +19,8 @@ pub(super) fn pass(emitter: &mut Emitter, step: &Step, passing: &Passing) {
         record! { count: count, length: len, row: row }
     };
     let operand = |port: usize, len: usize, row| rows(step.inputs[port].len / len, len, row, port + 1);
-    let (output, lhs) =
-        (rows(passing.nodes, plan.len(), Row::Indexed, 1), operand(2, plan.lhs_len, passing.rows[0]));
+    let output = rows(passing.nodes, plan.len(), Row::Indexed, 1);
+    let lhs = operand(2, plan.lhs_len, passing.rows[0]);
     let rhs = operand(4, plan.rhs_len, passing.rows[1]);
     let firsts = (0..plan.len()).step_by(plan.run.0);
     let settings = record! {

@@ -42,7 +42,8 @@ pub(super) fn convolve(emitter: &mut Emitter, step: &Step, geometry: &Geometry, 
     let Requantization { multipliers, zero_point, min, max } = &scaling.requantization;
     let is_symmetric = scaling.weight_zero_points.iter().all(|&zero_point| zero_point == 0);
     for share in Share::split(geometry, emitter.arrays_for(weights)) {
-        let (g, channels) = (&share.geometry, &share.channels);
+        let g = &share.geometry;
+        let channels = &share.channels;
         let form = format!("bytes {:?}", (g.groups, channels, g.group_inputs(), g.taps()));
         let (file, pack): (_, &dyn Fn(&Tensor) -> Tensor) = if is_channelwise(g) {
             ("quantized_depthwise.c", &|all| Tensor::vector(by_tap::<i8>(&share.part_of(all), g.taps())))
@@ -84,7 +85,8 @@ pub(super) fn multiplier_table(multipliers: &Multipliers, channels: Range<usize>
 
 /// From ONNX's order to `[group][panel][quad][filter]`, with the padding that the inner loop reads.
 fn word_panels(weights: &[i8], geometry: &Geometry) -> Vec<i32> {
-    let (taps, depth) = (geometry.taps(), geometry.taps() * geometry.group_inputs());
+    let taps = geometry.taps();
+    let depth = geometry.taps() * geometry.group_inputs();
     let mut words = Vec::with_capacity(weights.len() / 4 + WORD_PANEL);
     let groups = weights.chunks(geometry.group_outputs() * depth);
     for panel in groups.flat_map(|group| group.chunks(WORD_PANEL * depth)) {

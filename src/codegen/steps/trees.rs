@@ -32,7 +32,8 @@ fn words(numbers: impl IntoIterator<Item = usize>) -> Tensor {
 
 fn keys(emitter: &mut Emitter, step: &Step, features: usize, layout: &Layout) {
     let thresholds = if let Scale::Ranks(thresholds) = &layout.scale { &thresholds[..] } else { &[] };
-    let (mut slots, mut categories) = (Vec::new(), Vec::<u32>::new());
+    let mut slots = Vec::new();
+    let mut categories = Vec::<u32>::new();
     for slot in &layout.slots {
         let own = slot.categories.as_deref().unwrap_or_default();
         slots.extend([slot.feature, slot.missing as usize, categories.len(), own.len()]);
@@ -68,7 +69,8 @@ fn walk(emitter: &mut Emitter, step: &Step, layout: &Layout) {
     let arguments = format!("{is_wide}, {}, {}, {tally}", layout.has_masks, layout.is_double());
     let kernel = instance("tree_walk.h", "DEFINE_TREE_WALK", arguments);
 
-    let (tallies, keys) = (&step.outputs[0], &step.inputs[0]);
+    let tallies = &step.outputs[0];
+    let keys = &step.inputs[0];
     let weights = Tensor::from_f64s(tallies.dtype, vec![layout.weights.len()], layout.weights.clone());
     let weights = emitter.constant(weights.unwrap_or_default());
     let mut parts =
@@ -91,7 +93,8 @@ fn walk(emitter: &mut Emitter, step: &Step, layout: &Layout) {
 
 /// The arrays of `groups` and of their nodes. Words are stored as two halves, to suit either byte order.
 fn packed(groups: &[Group], nodes: &[FlatNode], is_wide: bool) -> [Tensor; 2] {
-    let (mut table, mut halves) = (Vec::new(), Vec::new());
+    let mut table = Vec::new();
+    let mut halves = Vec::new();
     for group in groups {
         table.extend([halves.len(), group.depth, group.targets.start, group.targets.len()]);
         for node in &nodes[group.nodes.clone()] {

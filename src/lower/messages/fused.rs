@@ -86,7 +86,8 @@ fn computed(graph: &Graph, messages: ValueId, shape: &[usize]) -> Option<Formula
         Op::Binary(Binary::Mul) => Message::Mul,
         Op::Binary(Binary::Div) => Message::Div,
         Op::Reduce(sum @ Reduce { kind: Reduction::Sum, .. }) => {
-            let (axes, products) = (sum.axes(&graph.operands(node)).ok()?, graph[node].input(0)?);
+            let axes = sum.axes(&graph.operands(node)).ok()?;
+            let products = graph[node].input(0)?;
             let is_last = axes == [graph[products].fact().rank()?.checked_sub(1)?] && axes != [0];
             (node, _) =
                 graph.producer(products).filter(|(_, op)| is_last && **op == Op::Binary(Binary::Mul))?;

@@ -55,7 +55,8 @@ fn chains(forest: &Forest) -> HashMap<usize, Chain<'_>> {
         parents[child] += 1;
     }
     let is_equality = |split: &Split| matches!(split.test, Test::Compare(Comparison::Equal, _));
-    let (mut chains, mut is_link) = (HashMap::new(), vec![false; nodes.len()]);
+    let mut chains = HashMap::new();
+    let mut is_link = vec![false; nodes.len()];
     for (place, node) in nodes.iter().enumerate() {
         if is_link[place] {
             continue;
@@ -63,7 +64,8 @@ fn chains(forest: &Forest) -> HashMap<usize, Chain<'_>> {
         let Some(first) = node.split() else { continue };
         let continues =
             |next: &&Split| is_equality(first) && is_equality(next) && next.feature == first.feature;
-        let (mut chain, mut failed) = (vec![first], first.children[1]);
+        let mut chain = vec![first];
+        let mut failed = first.children[1];
         while parents[failed] == 1
             && let Some(next) = nodes[failed].split().filter(continues)
         {

@@ -19,7 +19,8 @@ type Decisions = HashMap<usize, Decision>;
 
 /// The layout for features that are float64 if `is_double`, else float32; `None` if only the reference can run it.
 pub(super) fn flatten(ensemble: &Ensemble, is_double: bool) -> Option<Layout> {
-    let (forest, scale) = (&*ensemble.forest, Scale::new(&ensemble.forest, is_double)?);
+    let forest = &*ensemble.forest;
+    let scale = Scale::new(&ensemble.forest, is_double)?;
     let decisions = &decisions(forest, &scale);
     let questions: usize = decisions.values().map(|decision| decision.questions.len()).sum();
     let size = forest.nodes().len() + forest.votes().count() + forest.roots().len() + questions;
@@ -101,7 +102,8 @@ impl<'a> Builder<'a> {
     /// Each decision has its own pairs of children, which are copies. So a subtree that is shared stays so.
     fn add_group(&mut self, roots: &[usize], extent: &Extent) -> Option<()> {
         let targets = extent.targets.clone()?;
-        let (mut nodes, mut heads) = (vec![self.leaf(&[], &targets); GROUP], HashMap::new());
+        let mut nodes = vec![self.leaf(&[], &targets); GROUP];
+        let mut heads = HashMap::new();
         for place in self.below(roots).into_iter().rev() {
             let head = match self.decisions.get(&place) {
                 None => self.leaf(self.forest.nodes()[place].votes(), &targets),
@@ -133,7 +135,8 @@ impl<'a> Builder<'a> {
 
     /// The decisions and leaves that `roots` lead to, parents first.
     fn below(&self, roots: &[usize]) -> Vec<usize> {
-        let (mut pending, mut found) = (BTreeSet::from_iter(roots.iter().copied()), Vec::new());
+        let mut pending = BTreeSet::from_iter(roots.iter().copied());
+        let mut found = Vec::new();
         while let Some(place) = pending.pop_first() {
             pending.extend(self.decisions.get(&place).into_iter().flat_map(|decision| &decision.outcomes));
             found.push(place);

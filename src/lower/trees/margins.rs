@@ -28,7 +28,9 @@ impl Program {
         if steps.iter().flat_map(Step::operands).any(|operand| matches!(operand.place, Place::Output(_))) {
             return None;
         }
-        let (all, node, targets) = (steps[start + 1].outputs[0], steps[start].node, layout.scoring.targets);
+        let all = steps[start + 1].outputs[0];
+        let node = steps[start].node;
+        let targets = layout.scoring.targets;
         let is_lone =
             layout.scoring.has_lone_margin() && layout.groups.iter().all(|group| group.targets.end == 1);
         let shape = [all.len / targets, if is_lone { 1 } else { targets }];

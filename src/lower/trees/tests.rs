@@ -35,7 +35,8 @@ fn random_ensembles_run_as_the_reference_does() {
 
 #[test]
 fn the_c_of_random_ensembles_agrees() {
-    let (mut graph, mut random) = (Graph::new(18), Choices::seeded(0));
+    let mut graph = Graph::new(18);
+    let mut random = Choices::seeded(0);
     for _ in 0..80 {
         let (ensemble, dtype) = ensembles::random(&mut random);
         ensembles::add(&mut graph, ensemble, dtype, 30);

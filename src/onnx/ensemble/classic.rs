@@ -22,7 +22,8 @@ pub(super) fn read_regressor(a: &mut Attributes) -> Checked<Ensemble> {
 }
 
 pub(super) fn read_classifier(a: &mut Attributes) -> Checked<Ensemble> {
-    let (mut labels, mut stored) = (Tensor::default(), DType::F32);
+    let mut labels = Tensor::default();
+    let mut stored = DType::F32;
     super::labels(&mut labels, "classlabels_int64s", a);
     let classes = target_count(labels.len() as i64)?;
     let forest = read_forest(a, "class", classes, &mut stored)?;
@@ -68,8 +69,8 @@ fn read_forest(a: &mut Attributes, voter: &str, targets: usize, stored: &mut DTy
     let modes = with_length(modes, "nodes_modes", ids.len())?;
     let features: Vec<i64> = column(a, "nodes_featureids", ids.len())?;
     let values = with_length(numbers(a, "nodes_values", stored), "nodes_values", ids.len())?;
-    let (passing, failing) =
-        (column(a, "nodes_truenodeids", ids.len())?, column(a, "nodes_falsenodeids", ids.len())?);
+    let passing = column(a, "nodes_truenodeids", ids.len())?;
+    let failing = column(a, "nodes_falsenodeids", ids.len())?;
     let missing = missing_tracks(a, ids.len());
     let mut node = |k: usize| {
         if modes[k] == LEAF {
@@ -149,7 +150,8 @@ fn named<T: Copy>(table: &[(&str, T)], name: &[u8], what: &str) -> Checked<T> {
 
 /// Writes a regressor without base values or transform.
 pub(super) fn write(ensemble: &Ensemble, a: &mut Attributes) {
-    let (nodes, roots) = (ensemble.forest.nodes(), ensemble.forest.roots());
+    let nodes = ensemble.forest.nodes();
+    let roots = ensemble.forest.roots();
     let tree = |place: usize| ensemble.forest.tree_of(place);
     let id = |place: usize| place - roots[tree(place)];
     let each_node = |value: &dyn Fn(usize) -> usize| (0..nodes.len()).map(value).collect::<Vec<_>>();

@@ -62,8 +62,8 @@ fn read_splits(a: &mut Attributes, leaves: usize) -> Checked<Vec<TreeNode>> {
             }
             mode => Test::Compare(COMPARISONS[mode].1, thresholds[k]),
         };
-        let (feature, children) =
-            (index_below(limits::ELEMENTS, features[k], "feature")?, [child(&passing)?, child(&failing)?]);
+        let feature = index_below(limits::ELEMENTS, features[k], "feature")?;
+        let children = [child(&passing)?, child(&failing)?];
         Ok(TreeNode::Split(Split { feature, test, passes_missing: missing[k], children }))
     };
     (0..count).map(|k| split(k).map_err(|why: String| format!("at node {k}, {why}"))).collect()
@@ -79,7 +79,8 @@ fn choice<T: Copy>(a: &mut Attributes, name: &str, table: &[(&str, T)], default:
 
 /// Writes an ensemble without a transform.
 pub(super) fn write(ensemble: &Ensemble, a: &mut Attributes) {
-    let (forest, nodes) = (&ensemble.forest, ensemble.forest.nodes());
+    let forest = &ensemble.forest;
+    let nodes = ensemble.forest.nodes();
     let is_leaf = |place: usize| usize::from(nodes[place].split().is_none());
     let mut counts = [0; 2];
     let mut next_id = |place| {
@@ -91,7 +92,9 @@ pub(super) fn write(ensemble: &Ensemble, a: &mut Attributes) {
     let stored =
         |values: Vec<f64>| Tensor::from_f64s(ensemble.stored, vec![values.len()], values).unwrap_or_default();
 
-    let (mut modes, mut thresholds, mut members) = (Vec::new(), Vec::new(), Vec::new());
+    let mut modes = Vec::new();
+    let mut thresholds = Vec::new();
+    let mut members = Vec::new();
     for split in forest.splits() {
         let (mode, threshold) = match &split.test {
             Test::Compare(comparison, threshold) => (*comparison as usize, *threshold),

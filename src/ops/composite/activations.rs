@@ -5,7 +5,8 @@ use crate::ops::{ArgReduce, Binary, Inferred, Op, Reduction, Unary, axis_index, 
 use crate::tensor::{DType, Dim};
 
 pub(super) fn aligned(node: &Builder, op: Binary, axis: i64) -> Inferred<Term<'_>> {
-    let (whole, part) = (node.input(0), node.input(1));
+    let whole = node.input(0);
+    let part = node.input(1);
     let spare = whole.rank()?.saturating_sub(part.rank()?);
     let leading = if spare == 0 { 0 } else { axis_index(axis, whole.rank()?)?.min(spare) };
     let trailing: Vec<_> = (1..=(spare - leading) as i64).map(|place| -place).collect();

@@ -226,7 +226,8 @@ pub(super) fn rotate<'a>(input: Term<'a>, angles: [Term<'a>; 2], op: &Rotary) ->
     } else {
         [x.slice(3, 0, end / 2), x.slice(3, end / 2, end)]
     };
-    let (real, imaginary) = (first * cos - second * sin, first * sin + second * cos);
+    let real = first * cos - second * sin;
+    let imaginary = first * sin + second * cos;
     let mut turned = if op.is_interleaved {
         let pairs = real.unsqueeze(&[4]).concat(4, imaginary.unsqueeze(&[4]));
         pairs.reshape(&[outer, middle, inner, turning.into()])

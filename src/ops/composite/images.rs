@@ -133,7 +133,8 @@ pub(super) fn unpool<'a>(node: &'a Builder, window: &Window) -> Inferred<Term<'a
 /// Col2Im: a transposed convolution whose kernel for channel `k` is one at tap `k`, and zero elsewhere.
 pub(super) fn fold_columns<'a>(node: &'a Builder, window: &Window) -> Inferred<Term<'a>> {
     let columns = node.input(0);
-    let (image, block) = (node.operands().dims(1)?, node.operands().dims(2)?);
+    let image = node.operands().dims(1)?;
+    let block = node.operands().dims(2)?;
     let [batch, depth, _] = columns.dims()?;
     let taps = Dim::product(&block);
     let shape = [vec![batch, depth.over(&taps)], image.clone()].concat();

@@ -42,7 +42,8 @@ pub(super) fn reverse_sequences(node: &Builder, batch_axis: usize, time_axis: us
 
 /// Writes an update into a cache along `axis`, from a position of its own for each item of the batch.
 pub(super) fn update_cache(node: &Builder, axis: i64, is_circular: bool) -> Inferred<Term<'_>> {
-    let (cache, update) = (node.input(0), node.input(1));
+    let cache = node.input(0);
+    let update = node.input(1);
     let shape = update.shape()?;
     ensure!(
         cache.rank()? == shape.len(),

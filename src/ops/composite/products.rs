@@ -83,7 +83,8 @@ pub(super) fn scaled_integer_product(node: &Builder) -> Term<'_> {
 
 /// A depthwise convolution over the past samples and the new ones, and the samples that the next call needs.
 pub(super) fn causal_conv(node: &Builder, dilation: usize, is_activated: bool) -> Results<'_> {
-    let (input, weights) = (node.input(0), node.input(1));
+    let input = node.input(0);
+    let weights = node.input(1);
     let [_, _, length] = input.dims()?;
     let [channels, _, kernel] = weights.dims()?;
     let (channels, kernel) = channels.fixed().zip(kernel.fixed()).ok_or(Halt::Undetermined)?;

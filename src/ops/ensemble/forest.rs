@@ -215,7 +215,8 @@ fn children_first(nodes: &[TreeNode], roots: &[usize]) -> Result<Vec<usize>, Cyc
         Open,
         Done,
     }
-    let (mut visits, mut order) = (vec![Visit::New; nodes.len()], Vec::new());
+    let mut visits = vec![Visit::New; nodes.len()];
+    let mut order = Vec::new();
     let mut pending: Vec<_> = roots.iter().map(|&root| (root, Visit::Open)).collect();
     while let Some((node, next)) = pending.pop() {
         match (visits[node], next) {

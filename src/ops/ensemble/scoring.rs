@@ -55,7 +55,9 @@ impl Aggregate {
 impl Scoring {
     /// The votes of `forest` combined, and no more.
     pub fn plain(forest: &Forest, targets: usize, aggregate: Aggregate) -> Self {
-        let (trees, base, transform) = (forest.roots().len(), Vec::new(), Transform::None);
+        let trees = forest.roots().len();
+        let base = Vec::new();
+        let transform = Transform::None;
         Self { targets, trees, aggregate, base, transform, is_classifier: false, is_probability: false }
     }
 

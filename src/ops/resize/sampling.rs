@@ -37,11 +37,13 @@ impl Resize {
 
     /// The geometry along `axis`.
     pub(crate) fn axis(&self, inputs: &Operands, axis: usize) -> Inferred<ResizeAxis> {
-        let (shape, (size, scale)) = (inputs.shape(0)?, self.targets(inputs)?.swap_remove(axis));
+        let shape = inputs.shape(0)?;
+        let (size, scale) = self.targets(inputs)?.swap_remove(axis);
         let (input, output) = shape[axis].fixed().zip(size.fixed()).ok_or(Halt::Undetermined)?;
         let mut roi = (0.0, 1.0);
         if self.coordinates == Coordinates::TfCropAndResize {
-            let (axes, bounds) = (self.listed_axes(shape.len())?, inputs.floats(1)?);
+            let axes = self.listed_axes(shape.len())?;
+            let bounds = inputs.floats(1)?;
             ensure!(
                 bounds.len() == 2 * axes.len(),
                 "its roi has {} entries for {} axes",
@@ -57,7 +59,8 @@ impl Resize {
 
     /// What output position `index` samples along `axis`; nothing where it is extrapolated.
     pub(crate) fn taps(&self, axis: &ResizeAxis, index: usize) -> Vec<Tap> {
-        let (position, last) = (self.position(axis, index as f32), axis.input as i64 - 1);
+        let position = self.position(axis, index as f32);
+        let last = axis.input as i64 - 1;
         if self.coordinates == Coordinates::TfCropAndResize && !(0.0..=last as f32).contains(&position) {
             return Vec::new();
         }
@@ -88,8 +91,10 @@ impl Resize {
 
     /// In float32 and in onnxruntime's order of operations, so that ties round the same way.
     fn position(&self, axis: &ResizeAxis, x: f32) -> f32 {
-        let (input, output, scale, (start, end)) =
-            (axis.input as f32, axis.output as f32, axis.scale, axis.roi);
+        let input = axis.input as f32;
+        let output = axis.output as f32;
+        let scale = axis.scale;
+        let (start, end) = axis.roi;
         match self.coordinates {
             Coordinates::TfCropAndResize if axis.output == 1 => 0.5 * (start + end) * (input - 1.0),
             Coordinates::TfCropAndResize => {

@@ -100,7 +100,8 @@ impl Pass<'_, '_> {
     /// Removes an If that only passes a scatter's result on. The TorchScript exporter declares wrong shapes
     /// inside these, which ONNX's checker notices once it can infer the right ones.
     fn bypass(&mut self, node: NodeId) {
-        let (known, graph) = (self.known, self.rewriter.graph());
+        let known = self.known;
+        let graph = self.rewriter.graph();
         let [Some(result)] = known[node].outputs[..] else { return };
         let is_bucketed = |source: &ValueId| {
             let was_scatter = known[source].producer().is_some_and(|node| known.is_scatter(node));

@@ -8,7 +8,8 @@ pub(super) type PerEdge = (ValueId, usize);
 
 /// Which inputs of a node run along the edges, if it treats each slice along `axis` of its result by itself.
 pub(super) fn per_edge_inputs(graph: &Graph, id: NodeId, axis: usize) -> Option<Vec<Option<PerEdge>>> {
-    let (node, operands) = (&graph[id], graph.operands(id));
+    let node = &graph[id];
+    let operands = graph.operands(id);
     let shape = |value: ValueId| graph[value].fact().fixed_shape();
     let [Some(output)] = node.outputs[..] else { return None };
     let result = shape(output)?;

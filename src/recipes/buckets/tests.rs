@@ -47,7 +47,9 @@ fn random_layers_lose_their_scatter() {
 #[test]
 fn attention_with_several_heads_has_no_wide_tensor_for_all_edges() {
     let mut net = Network::new(Choices::seeded(0), true);
-    let (sources, destinations, x) = (net.sources, net.destinations, net.features(NODES, &[2, 8]));
+    let sources = net.sources;
+    let destinations = net.destinations;
+    let x = net.features(NODES, &[2, 8]);
     let pair = [net.gather(x, sources), net.gather(x, destinations)];
     let scores = net.dot(pair, true);
     let largest = net.scatter(scores, ScatterReduction::Max, None);
@@ -67,7 +69,8 @@ fn attention_with_several_heads_has_no_wide_tensor_for_all_edges() {
 #[test]
 fn the_nodes_that_prepare_the_edges_go() {
     let mut net = Network::new(Choices::seeded(0), true);
-    let (x, scores) = (net.features(NODES, &[8]), net.features(NODES, &[1]));
+    let x = net.features(NODES, &[8]);
+    let scores = net.features(NODES, &[1]);
     let pair = [net.gather(scores, net.sources), net.gather(scores, net.destinations)];
     let operands = [net.gather(x, net.sources), net.add(Binary::Add, &pair)];
     let messages = net.add(Binary::Mul, &operands);
@@ -102,7 +105,8 @@ fn given_edges_replace_their_input() {
     let mut network = Network::new(Choices::seeded(2), false);
     network.add_random_layer();
     let given = |edges| BucketByDegree { edges: Some(edges), most_buckets: None };
-    let (edges, mut bound) = (edges(&mut network.random), network.graph.clone());
+    let edges = edges(&mut network.random);
+    let mut bound = network.graph.clone();
     let (name, typed) = edge_input(&bound, &edges).unwrap();
     bound.bind_input(&name, typed).unwrap();
     assert_eq!(
@@ -117,7 +121,8 @@ fn given_edges_replace_their_input() {
 
 /// Why a scatter of `messages` into `nodes` rows stays, if `indices` are constant or else an input.
 fn refusal(messages: Fact, nodes: Dim, indices: Option<Tensor>) -> String {
-    let (mut graph, mut shape) = (Graph::new(18), messages.shape().unwrap().to_vec());
+    let mut graph = Graph::new(18);
+    let mut shape = messages.shape().unwrap().to_vec();
     let indices = match indices {
         Some(indices) => graph.constant(indices),
         None => graph.add_input("indices", Fact::new(DType::I64, shape.clone())).unwrap(),
@@ -135,7 +140,8 @@ fn refusal(messages: Fact, nodes: Dim, indices: Option<Tensor>) -> String {
 
 #[test]
 fn it_says_why_it_leaves_a_scatter() {
-    let (two, list) = (Fact::new(DType::F32, [2]), |indices: &[i64]| Some(Tensor::vector(indices)));
+    let two = Fact::new(DType::F32, [2]);
+    let list = |indices: &[i64]| Some(Tensor::vector(indices));
     let star: Vec<_> = (-9000..9000).map(|node| node.max(0)).collect();
     let cases = [
         (two.clone(), 3.into(), None, "its edges are not constant"),

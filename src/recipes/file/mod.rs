@@ -142,7 +142,8 @@ impl RecipeFile {
 
     fn read(text: &str) -> Result<Self, Fault> {
         let document = Document::parse(text)?;
-        let (mut rules, mut stages) = (Vec::new(), Vec::new());
+        let mut rules = Vec::new();
+        let mut stages = Vec::new();
         for rule in &document.rules {
             rules.push(read_rule(rule, &rules)?);
         }
@@ -196,7 +197,8 @@ impl Member {
 }
 
 fn read_rule(written: &format::Rule, earlier: &[Rule]) -> Result<Rule, Fault> {
-    let (name, format::Rule { pattern, replacement, .. }) = (written.name.get_ref(), written);
+    let name = written.name.get_ref();
+    let format::Rule { pattern, replacement, .. } = written;
     if built_in_names().chain(earlier.iter().map(Rule::name)).any(|taken| taken == name) {
         return Err(Fault::at(
             &written.name,
@@ -233,7 +235,8 @@ fn read_step(step: &Spanned<StepTable>, rules: &[Rule]) -> Result<Vec<Vec<Member
 
 fn set(stages: &mut [Vec<Member>], key: &str, values: &[String]) -> Result<(), String> {
     let (recipe, name) = key.rsplit_once('.').map_or((None, key), |(recipe, name)| (Some(recipe), name));
-    let (mut known, mut is_set) = (Vec::new(), false);
+    let mut known = Vec::new();
+    let mut is_set = false;
     for member in stages.iter_mut().flatten().filter(|member| recipe.is_none_or(|name| member.name() == name))
     {
         let Member::BuiltIn(entry, settings) = member else { continue };

@@ -19,7 +19,8 @@ impl Recipe for Inline {
         if model.functions().is_empty() {
             return Ok(());
         }
-        let (graph, functions) = (model.graph(), Functions::new(model.functions()));
+        let graph = model.graph();
+        let functions = Functions::new(model.functions());
         let calls = graph.nodes().filter(|&node| {
             matches!(graph[node].op(), Op::Opaque(opaque) if functions.called_by(&opaque.proto).is_some())
         });

@@ -11,7 +11,9 @@ use wrap::Wrap;
 
 pub(super) const RECIPES: &[Entry] = &[
     Entry::new("wrap", "Replace each match of a pattern with a call of a local function", |set| {
-        let (pattern, name, domain) = (set.get("pattern")?, set.optional("name")?, set.get("domain")?);
+        let pattern = set.get("pattern")?;
+        let name = set.optional("name")?;
+        let domain = set.get("domain")?;
         Ok(Box::new(Wrap { pattern, name, domain, may_raise_ir: set.get("raise-ir")? }))
     })
     .with(&[

@@ -59,12 +59,14 @@ fn an_old_ir_version_is_raised_only_on_request() {
 
 fn node(op: &str, inputs: &[&str], output: &str, attribute: Vec<AttributeProto>) -> NodeProto {
     let domain = op.starts_with(char::is_lowercase).then(|| "local".into());
-    let (input, output) = (inputs.iter().map(|&name| name.into()).collect(), vec![output.into()]);
+    let input = inputs.iter().map(|&name| name.into()).collect();
+    let output = vec![output.into()];
     NodeProto { op_type: Some(op.into()), domain, input, output, attribute, ..NodeProto::default() }
 }
 
 fn float(name: &str, value: Result<f32, &str>) -> Vec<AttributeProto> {
-    let (f, ref_attr_name) = (value.ok(), value.err().map(Into::into));
+    let f = value.ok();
+    let ref_attr_name = value.err().map(Into::into);
     vec![AttributeProto {
         name: Some(name.into()),
         kind: Some(attribute_kind::FLOAT),

@@ -38,7 +38,8 @@ impl Recipe for Wrap {
 
     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
         self.check(rewriter.model()).map_err(|why| RewriteError::new(self.name(), why))?;
-        let (mut library, mut gone) = (Library::new(rewriter.model(), &self.domain), HashSet::new());
+        let mut library = Library::new(rewriter.model(), &self.domain);
+        let mut gone = HashSet::new();
         // From the end, so that of two overlapping matches the one that reaches further is wrapped.
         for root in rewriter.graph().nodes().rev().collect::<Vec<_>>() {
             let found = Some(root).filter(|root| !gone.contains(root));
@@ -46,7 +47,8 @@ impl Recipe for Wrap {
                 continue;
             };
             let (mut function, inputs) = function_of(rewriter.graph(), &found);
-            let (body, graph) = (function.encode_to_vec(), rewriter.graph());
+            let body = function.encode_to_vec();
+            let graph = rewriter.graph();
             let name = library
                 .made
                 .get(&body)
@@ -145,7 +147,8 @@ impl Library {
 
 /// A nameless function with the match's nodes, and the tensors to call it with.
 fn function_of(graph: &Graph, found: &Match) -> (FunctionProto, Vec<ValueId>) {
-    let (mut function, mut arguments) = (FunctionProto::default(), Vec::new());
+    let mut function = FunctionProto::default();
+    let mut arguments = Vec::new();
     let mut formal = HashMap::from([(String::new(), String::new())]);
     for &node in found.nodes() {
         let NodeProto { mut input, mut output, op_type, attribute, domain, overload, .. } =

@@ -27,8 +27,10 @@ impl Recipe for ConvToMatMul {
             output.zip(graph[w].fact().fixed_shape()).ok_or_else(|| Skip::declined("its sizes are open"))?;
         Skip::unless(!output.contains(&0) && !weight.contains(&0), "it is empty")?;
 
-        let (filters, pixels) = (output[0], &output[1..]);
-        let (depth, columns) = (weight[1..].iter().product(), pixels.iter().product());
+        let filters = output[0];
+        let pixels = &output[1..];
+        let depth = weight[1..].iter().product();
+        let columns = pixels.iter().product();
         let groups: &[usize] = if conv.groups > 1 { &[conv.groups] } else { &[] };
         let sweeps = conv.sweeps(&graph.operands(node))?;
         graph[node].op.ensure_undisputed(&graph.operands(node))?;

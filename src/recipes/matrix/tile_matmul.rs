@@ -48,7 +48,8 @@ impl Recipe for TileMatMul {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (op, y) = (graph[node].op(), graph[node].output(0).ok_or(Skip::NoMatch)?);
+        let op = graph[node].op();
+        let y = graph[node].output(0).ok_or(Skip::NoMatch)?;
         let is_chosen = self.nodes.is_empty()
             || self.nodes.iter().any(|name| [graph[node].name(), graph[y].name()].contains(&&**name));
         if !is_product(op) || !is_chosen || self.slices == 1 {
@@ -182,8 +183,8 @@ mod tests {
             (0..16).flat_map(|k| [Along::Rows, Along::Columns, Along::Depth].map(|along| (k, along)))
         {
             let gemm = Gemm { alpha: 0.5, beta: 2.0, trans_a: k & 1 > 0, trans_b: k & 2 > 0 };
-            let (a, b) =
-                (if gemm.trans_a { [5, 4] } else { [4, 5] }, if gemm.trans_b { [7, 5] } else { [5, 7] });
+            let a = if gemm.trans_a { [5, 4] } else { [4, 5] };
+            let b = if gemm.trans_b { [7, 5] } else { [5, 7] };
             assert_eq!(tiled(product([9, 17][k % 2], gemm.into(), &[&a, &b, addends[k / 4]]), along).0, 3);
         }
     }

@@ -23,7 +23,8 @@ impl Recipe for CancelConcats {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (axis, result) = (joined_axis(graph, node).ok_or(Skip::NoMatch)?, output(graph, node)?);
+        let axis = joined_axis(graph, node).ok_or(Skip::NoMatch)?;
+        let result = output(graph, node)?;
         let parts = laid_out(graph, graph[node].inputs(), axis).ok_or(Skip::NoMatch)?;
         if let Some(whole) = whole_of(graph, &parts, axis) {
             return Ok(patch.replace(result, whole)?);

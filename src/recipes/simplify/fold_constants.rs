@@ -133,7 +133,8 @@ mod tests {
 
         let mut net = Net::with_input(17, &[20, 20]);
         let weight = net.positive_weights(&[20, 20]);
-        let (tied, hidden) = (net.transpose(weight, &[]), net.add(Op::MatMul, &[net.x(), weight]));
+        let tied = net.transpose(weight, &[]);
+        let hidden = net.add(Op::MatMul, &[net.x(), weight]);
         let y = net.add(Op::MatMul, &[hidden, tied]);
         declines(NAME, &net.giving(&[y]), "is shared");
     }
@@ -141,7 +142,8 @@ mod tests {
     #[test]
     fn leaves_dequantization_and_randomness() {
         let dequantized = times(|net| {
-            let (byte, scale) = (net.constant(Tensor::scalar(3i8)), net.filled(&[], 0.5));
+            let byte = net.constant(Tensor::scalar(3i8));
+            let scale = net.filled(&[], 0.5);
             net.add(Op::DequantizeLinear(Quantization::default()), &[byte, scale])
         });
         declines(NAME, &dequantized, "8-bit");

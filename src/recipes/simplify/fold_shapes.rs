@@ -46,7 +46,8 @@ fn fix_reshape(patch: &mut PatchBuilder, node: NodeId) -> Result<ValueId, Skip> 
 fn fix_resize(patch: &mut PatchBuilder, node: NodeId, resize: &Resize) -> Result<ValueId, Skip> {
     let graph = patch.graph();
     let data = input(graph, node, 0)?;
-    let (from, to) = (shape(graph, data)?, shape(graph, output(graph, node)?)?);
+    let from = shape(graph, data)?;
+    let to = shape(graph, output(graph, node)?)?;
     let scales: Option<Vec<_>> = from.iter().zip(to).map(|(from, to)| exact_scale(from, to)).collect();
     let (Some(scales), AspectPolicy::Stretch) = (scales, &resize.aspect) else {
         return Err(Skip::declined("no constant scales give exactly its sizes"));

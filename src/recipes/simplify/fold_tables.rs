@@ -72,7 +72,8 @@ fn groups(graph: &Graph) -> Vec<Vec<NodeId>> {
         }
     }
     let group_of = |first: NodeId| {
-        let (mut group, mut pending) = (Vec::new(), vec![first]);
+        let mut group = Vec::new();
+        let mut pending = vec![first];
         while let Some(node) = pending.pop() {
             if left.remove(&node) {
                 group.push(node);
@@ -112,7 +113,8 @@ fn bytes(graph: &Graph, value: ValueId) -> usize {
 
 /// Replaces `nodes`, and takes from `spare` what their results need beyond their room.
 fn fold(patch: &mut PatchBuilder, nodes: &[NodeId], spare: &mut usize) -> Result<(), Skip> {
-    let (graph, members) = (patch.graph(), nodes.iter().copied().collect::<HashSet<_>>());
+    let graph = patch.graph();
+    let members = nodes.iter().copied().collect::<HashSet<_>>();
     let results = || nodes.iter().flat_map(|&node| graph[node].outputs());
     let tables: Vec<_> = results().filter(|&value| is_table(graph, value, &members)).collect();
 
@@ -161,7 +163,8 @@ mod tests {
     /// `x` times the root of a table of `rows` by 500, or times its sum; and a dead node with a weight.
     fn scaled(rows: i64, is_summed: bool, dead: usize) -> Model {
         let mut net = Net::with_input(17, &[1]);
-        let (seed, unread) = (net.positive_weights(&[]), net.positive_weights(&[dead]));
+        let seed = net.positive_weights(&[]);
+        let unread = net.positive_weights(&[dead]);
         net.add(Binary::Add, &[net.x(), unread]);
         let table = net.add_with(Op::Expand, seed, &[&[rows, 500]]);
         let roots = net.add(Unary::Sqrt, &[table]);
@@ -180,10 +183,12 @@ mod tests {
     #[test]
     fn a_table_too_large_is_folded_up_to_its_broadcast() {
         let mut net = Net::with_input(17, &[1]);
-        let (seed, unread) = (net.positive_weights(&[]), net.positive_weights(&[500]));
+        let seed = net.positive_weights(&[]);
+        let unread = net.positive_weights(&[500]);
         net.add(Binary::Add, &[net.x(), unread]);
         let row = net.add_with(Op::Expand, seed, &[&[100]]);
-        let (roots, column) = (net.add(Unary::Sqrt, &[row]), net.view(row, &[-1, 1]));
+        let roots = net.add(Unary::Sqrt, &[row]);
+        let column = net.view(row, &[-1, 1]);
         let square = net.add(Binary::Sub, &[column, roots]);
         let mask = net.add(Unary::Exp, &[square]);
         let y = net.add(Binary::Mul, &[net.x(), mask]);

@@ -30,7 +30,10 @@ impl Recipe for FuseBatchNorm {
             Skip::unless(values.len() == layer.channels, "it does not have one number for each channel")?;
             Ok::<_, Skip>(values)
         };
-        let (gain, bias, mean, variance) = (parameter(1)?, parameter(2)?, parameter(3)?, parameter(4)?);
+        let gain = parameter(1)?;
+        let bias = parameter(2)?;
+        let mean = parameter(3)?;
+        let variance = parameter(4)?;
         let channels = 0..layer.channels;
         let scale: Vec<_> =
             channels.clone().map(|k| gain[k] / (variance[k] + f64::from(epsilon)).sqrt()).collect();
@@ -81,7 +84,8 @@ mod tests {
     #[test]
     fn fuses_although_its_parameters_are_shared() {
         let mut net = Net::with_input(17, &[1, 2]);
-        let (x, shared) = (net.x(), net.positive_weights(&[200]));
+        let x = net.x();
+        let shared = net.positive_weights(&[200]);
         let outputs = [(); 2].map(|()| {
             let weight = net.positive_weights(&[2, 200]);
             let product = net.add(Op::MatMul, &[x, weight]);
@@ -93,7 +97,8 @@ mod tests {
     #[test]
     fn a_negative_variance_has_no_root() {
         let mut net = Net::with_input(17, &[1, 3, 4, 4]);
-        let (conv, negative) = (net.plain_conv(net.x()), net.filled(&[4], -1.0));
+        let conv = net.plain_conv(net.x());
+        let negative = net.filled(&[4], -1.0);
         let y =
             net.add(Op::BatchNormalization { epsilon: 0.1 }, &[conv, negative, negative, negative, negative]);
         declines(NAME, &net.giving(&[y]), "not finite");

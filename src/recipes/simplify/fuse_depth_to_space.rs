@@ -23,7 +23,8 @@ impl Recipe for FuseDepthToSpace {
         let Op::Reshape { .. } = graph[node].op else { return Err(Skip::NoMatch) };
         let (transpose, Op::Transpose { perm }) = previous(graph, node)? else { return Err(Skip::NoMatch) };
         let (first, Op::Reshape { .. }) = previous(graph, transpose)? else { return Err(Skip::NoMatch) };
-        let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
+        let x = input(graph, first, 0)?;
+        let result = output(graph, node)?;
         let [from, split, to] = [x, output(graph, first)?, result].map(|value| graph[value].fact().shape());
         let found = from.zip(split).zip(to).and_then(|((from, split), to)| shuffle(from, split, perm, to));
         let op = found.ok_or(Skip::NoMatch)?;

@@ -34,8 +34,8 @@ mod tests {
 
     /// `(x * 0.5) * (1 + curve)`
     fn gated(net: &mut Net, curve: ValueId) -> ValueId {
-        let (gate, half) =
-            (net.with_number(Binary::Add, curve, 1.0), net.with_number(Binary::Mul, net.x(), 0.5));
+        let gate = net.with_number(Binary::Add, curve, 1.0);
+        let half = net.with_number(Binary::Mul, net.x(), 0.5);
         net.add(Binary::Mul, &[half, gate])
     }
 

@@ -83,7 +83,8 @@ mod tests {
 
     fn linear(input: &[usize], bias: &[usize]) -> Model {
         let mut net = Net::with_input(9, input);
-        let (weight, bias) = (net.positive_weights(&[3, 4]), net.positive_weights(bias));
+        let weight = net.positive_weights(&[3, 4]);
+        let bias = net.positive_weights(bias);
         let product = net.add(Op::MatMul, &[net.x(), weight]);
         let y = net.add(Binary::Add, &[bias, product]);
         net.giving(&[y])

@@ -39,7 +39,8 @@ impl Recipe for FuseLayerNorm {
             result = next;
             Some(operand)
         };
-        let (scale, bias) = (take(Binary::Mul), take(Binary::Add));
+        let scale = take(Binary::Mul);
+        let bias = take(Binary::Add);
         forbid_reordering(graph, result, Arithmetic::Approximate)?;
         let scale = match scale {
             Some(scale) => scale,

@@ -116,7 +116,8 @@ mod tests {
 
     impl Case {
         fn before(self, reader: impl Into<Op>) -> Model {
-            let (mut net, reader) = (Net::with_input(self.opset, &self.shape), reader.into());
+            let mut net = Net::with_input(self.opset, &self.shape);
+            let reader = reader.into();
             let x = if self.is_rectified { net.add(Unary::Relu, &[net.x()]) } else { net.x() };
             let operands = [x, net.ints(&self.pads), net.filled(&[], self.fill)];
             let mut inputs = vec![net.add(Op::Pad { mode: self.mode }, &operands)];

@@ -28,7 +28,7 @@ impl Recipe for InlineIf {
         let results = copy_branch(patch, branch, &graph[node].captures)?;
         for (old, new) in graph[node].outputs.iter().zip(results) {
             if let Some(old) = old {
-                patch.replace(old, new)?;
+                patch.replace(*old, new)?;
             }
         }
         patch.consume(node);

@@ -68,7 +68,8 @@ impl<'g> LinearLayer<'g> {
 
     /// Replaces `follower`, which computes `affine` of this layer's result, and the layer with one node.
     pub fn absorb(&self, patch: &mut PatchBuilder, follower: NodeId, affine: &Affine) -> Result<(), Skip> {
-        let (graph, node) = (self.graph, &self.graph[self.node]);
+        let graph = self.graph;
+        let node = &self.graph[self.node];
         let is_finite = affine.scale.iter().chain(&affine.shift).all(|number| number.is_finite());
         Skip::unless(is_finite, "a factor or addend is not finite")?;
         forbid_reordering(graph, output(graph, follower)?, Arithmetic::Approximate)?;
@@ -141,14 +142,16 @@ impl<'g> LinearLayer<'g> {
     }
 
     fn scaled_weight(&self, scale: &[f64]) -> Result<Tensor, Skip> {
-        let (shape, dtype) = (self.weight.shape(), self.weight.dtype());
+        let shape = self.weight.shape();
+        let dtype = self.weight.dtype();
         // The weight as runs that each belong to one channel. A ConvTranspose repeats its channels within a group.
         let (run, groups) = match &self.graph[self.node].op {
             Op::ConvTranspose(op) => (shape[2..].iter().product(), op.conv.groups),
             Op::MatMul | Op::Gemm(Gemm { trans_b: false, .. }) => (1, 1),
             _ => (self.weight.len() / self.channels, 1),
         };
-        let (runs_per_group, channels_per_group) = (self.weight.len() / run / groups, self.channels / groups);
+        let runs_per_group = self.weight.len() / run / groups;
+        let channels_per_group = self.channels / groups;
         Skip::unless(shape[0] % groups == 0, "the weight does not divide into its groups")?;
         let mut values = self.weight.to_f64s().unwrap_or_default();
         let mut largest = vec![0f64; self.channels];
@@ -204,7 +207,8 @@ mod tests {
     #[test]
     fn a_huge_addend_rounds() {
         let mut net = Net::with_input(17, &[2, 2]);
-        let (weight, huge) = (net.positive_weights(&[2, 2]), net.filled(&[2], 12_582_912.0));
+        let weight = net.positive_weights(&[2, 2]);
+        let huge = net.filled(&[2], 12_582_912.0);
         let product = net.add(Gemm::default(), &[net.x(), weight, huge]);
         let y = net.with_number(Binary::Mul, product, 2.0);
         declines(NAME, &net.giving(&[y]), "rounds");

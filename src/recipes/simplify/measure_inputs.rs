@@ -96,7 +96,9 @@ fn place(graph: &Graph, entry: &Entry) -> Option<(ValueId, usize)> {
 
 /// The number of nodes in the arithmetic that ends in `value`, if it measures something other than an input.
 fn nodes_from_inner_shape(graph: &Graph, value: ValueId) -> Option<usize> {
-    let (mut pending, mut nodes, mut is_inner) = (vec![value], Vec::new(), false);
+    let mut pending = vec![value];
+    let mut nodes = Vec::new();
+    let mut is_inner = false;
     while nodes.len() < MOST_STEPS_BACK
         && let Some(value) = pending.pop()
     {
@@ -124,7 +126,8 @@ mod tests {
     /// A number, expanded to the shape of what `make` makes of `x`.
     fn filled_like(make: fn(&mut Net, ValueId) -> ValueId) -> Model {
         let mut net = Net::with_input(17, &[N, 3, 5, 5]);
-        let (x, number) = (net.x(), net.positive_weights(&[]));
+        let x = net.x();
+        let number = net.positive_weights(&[]);
         let inner = make(&mut net, x);
         let shape = net.add(Op::Shape { start: 0, end: None }, &[inner]);
         let y = net.add(Op::Expand, &[number, shape]);
@@ -135,7 +138,8 @@ mod tests {
     fn an_open_size_is_measured_on_the_input() {
         let mut net = Net::with_input(17, &[N, 3, 5, 5]);
         let conv = net.plain_conv(net.x());
-        let (anchors, repeats) = (net.positive_weights(&[1, 4]), net.sizes(conv, &[0], &[1]));
+        let anchors = net.positive_weights(&[1, 4]);
+        let repeats = net.sizes(conv, &[0], &[1]);
         let y = net.add(Op::Tile, &[anchors, repeats]);
         rewrites(NAME, &net.giving(&[y]), "Shape Gather Concat Tile");
         rewrites(NAME, &filled_like(|net, x| net.add(Unary::Relu, &[x])), "Shape Expand");

@@ -26,7 +26,8 @@ impl Recipe for MergeReshapes {
         if !(keeps_order(graph, node) && keeps_order(graph, first)) {
             return Err(Skip::NoMatch);
         }
-        let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
+        let x = input(graph, first, 0)?;
+        let result = output(graph, node)?;
         let moves_only_ones =
             |node: NodeId| !matches!(graph[node].op, Op::Reshape { .. } | Op::Flatten { .. });
         let both_move_only_ones = moves_only_ones(first) && moves_only_ones(node);
@@ -72,7 +73,8 @@ fn squeezing(graph: &Graph, from: ValueId, to: ValueId) -> Option<(Op, Vec<i64>)
     let (from, to) = (graph[from].fact().shape()?, graph[to].fact().shape()?);
     let (op, long, short) =
         if from.len() > to.len() { (Op::Squeeze, from, to) } else { (Op::Unsqueeze, to, from) };
-    let (mut rest, mut axes) = (short.iter().peekable(), Vec::new());
+    let mut rest = short.iter().peekable();
+    let mut axes = Vec::new();
     for (axis, size) in long.iter().enumerate() {
         if rest.next_if(|own| is_one(own) == is_one(size)).is_none() {
             if !is_one(size) {

@@ -25,7 +25,8 @@ impl Recipe for MergeShuffles {
         let graph = patch.graph();
         let (middle, _) = previous(graph, node)?;
         let (first, _) = previous(graph, middle)?;
-        let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
+        let x = input(graph, first, 0)?;
+        let result = output(graph, node)?;
         let merged = match Pair::of(graph, [first, middle, node]).ok_or(Skip::NoMatch)? {
             Pair::ReshapeFirst(shape, perm) => {
                 let from = graph[x].fact().shape().unwrap_or_default();
@@ -81,10 +82,12 @@ fn reshape_first(perm: &[usize], moved: &[Dim], target: &[Dim]) -> Option<(Vec<D
     // Axes of size one may go anywhere, so only the others count. `place` is their order before the move.
     let long: Vec<_> = (0..perm.len()).filter(|&axis| !is_one(&moved[axis])).collect();
     let place = |axis: usize| long.iter().filter(|&&other| perm[other] < perm[axis]).count();
-    let (mut rest, mut blocks) = ((0..target.len()).peekable(), Vec::new());
+    let mut rest = (0..target.len()).peekable();
+    let mut blocks = Vec::new();
     // Axes that stay neighbours move as one block. Each block must become a whole number of target axes.
     for block in long.chunk_by(|&a, &b| place(a) + 1 == place(b)) {
-        let (size, mut axes) = (Dim::product(block.iter().map(|&axis| &moved[axis])), Vec::new());
+        let size = Dim::product(block.iter().map(|&axis| &moved[axis]));
+        let mut axes = Vec::new();
         while !Dim::product(axes.iter().map(|&axis: &usize| &target[axis])).is_same(&size) {
             axes.push(rest.next()?);
         }

@@ -39,7 +39,8 @@ impl Recipe for MergeSlices {
 fn merge(patch: &mut PatchBuilder, first: NodeId, second: NodeId) -> Result<ValueId, Skip> {
     let graph = patch.graph();
     let x = input(graph, first, 0)?;
-    let (mut merged, outer) = (slice_bounds(&graph.operands(first))?, slice_bounds(&graph.operands(second))?);
+    let mut merged = slice_bounds(&graph.operands(first))?;
+    let outer = slice_bounds(&graph.operands(second))?;
     Skip::unless(merged.iter().chain(&outer).all(|bounds| bounds.step > 0), "a step is negative")?;
     for outer in outer {
         match merged.iter_mut().find(|inner| inner.axis == outer.axis) {

@@ -25,7 +25,8 @@ impl Recipe for MergeTransposes {
         let inner = permutation(inner, rank);
         let perm: Option<Vec<_>> =
             permutation(outer, rank).iter().map(|&axis| inner.get(axis).copied()).collect();
-        let (x, perm) = (input(graph, first, 0)?, perm.ok_or(Skip::NoMatch)?);
+        let x = input(graph, first, 0)?;
+        let perm = perm.ok_or(Skip::NoMatch)?;
         let merged = if perm.is_sorted() { x } else { patch.add(Op::Transpose { perm }, &[x])? };
         Ok(patch.replace(output(graph, node)?, merged)?)
     }

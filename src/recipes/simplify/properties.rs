@@ -37,8 +37,9 @@ fn scaled(net: &mut Net, value: ValueId) -> ValueId {
 }
 
 fn linear(net: &mut Net, value: ValueId) -> ValueId {
-    let (rows, weight, bias) =
-        (net.view(value, &[-1, 4]), net.positive_weights(&[4, 4]), net.positive_weights(&[4]));
+    let rows = net.view(value, &[-1, 4]);
+    let weight = net.positive_weights(&[4, 4]);
+    let bias = net.positive_weights(&[4]);
     let product = net.add(Op::MatMul, &[rows, weight]);
     let sum = net.add(Binary::Add, &[product, bias]);
     net.view(sum, &[-1, 4, 4, 4])
@@ -60,12 +61,14 @@ fn shuffled(net: &mut Net, value: ValueId) -> ValueId {
 }
 
 fn measured(net: &mut Net, value: ValueId) -> ValueId {
-    let (shape, flat) = (net.add(Op::Shape { start: 0, end: None }, &[value]), net.view(value, &[0, -1]));
+    let shape = net.add(Op::Shape { start: 0, end: None }, &[value]);
+    let flat = net.view(value, &[0, -1]);
     net.add(Op::Reshape { allow_zero: false }, &[flat, shape])
 }
 
 fn cut_and_joined(net: &mut Net, value: ValueId) -> ValueId {
-    let (axis, seam) = (net.random.usize(1..4), net.random.usize(1..4));
+    let axis = net.random.usize(1..4);
+    let seam = net.random.usize(1..4);
     let mut parts = [0..1, 1..seam, seam..4].map(|range| {
         let rest = net.slice(value, axis, range.start..4).unwrap();
         net.slice(rest, axis, 0..range.len()).unwrap()
@@ -97,7 +100,8 @@ fn random_model(mut random: Choices) -> Model {
 
 #[test]
 fn random_graphs_keep_their_results_and_settle() {
-    let (pipeline, mut fired) = (super::simplify(), BTreeSet::new());
+    let pipeline = super::simplify();
+    let mut fired = BTreeSet::new();
     for_any(120, |choices| {
         let model = random_model(choices);
         let (mut result, outcome) = verified(&pipeline, &model);

@@ -21,7 +21,8 @@ impl Recipe for RemoveBroadcasts {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (op, result) = (&graph[node].op, output(graph, node)?);
+        let op = &graph[node].op;
+        let result = output(graph, node)?;
         if !matches!(op, Op::Binary(_) | Op::Where) || *op == Binary::PRelu.into() {
             return Err(Skip::NoMatch);
         }

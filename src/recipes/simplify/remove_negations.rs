@@ -32,7 +32,8 @@ mod tests {
     #[test]
     fn swaps_the_choices() {
         let mut net = Net::with_input(17, &[N, 8]);
-        let (small, fill) = (net.with_number(Binary::Less, net.x(), 0.1), net.filled(&[], 7.0));
+        let small = net.with_number(Binary::Less, net.x(), 0.1);
+        let fill = net.filled(&[], 7.0);
         let large = net.add(Unary::Not, &[small]);
         let y = net.add(Op::Where, &[large, fill, net.x()]);
         rewrites("remove-negations", &net.giving(&[y]), "Less Where");

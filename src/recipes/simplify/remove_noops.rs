@@ -32,7 +32,8 @@ impl Recipe for RemoveNoops {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (first, result) = (input(graph, node, 0)?, output(graph, node)?);
+        let first = input(graph, node, 0)?;
+        let result = output(graph, node)?;
         let unchanged = match graph[node].op {
             Op::Binary(op) => beside_neutral(graph, node, op, result)?,
             Op::Where => chosen(graph, node),
@@ -44,7 +45,8 @@ impl Recipe for RemoveNoops {
 }
 
 fn passes_through(graph: &Graph, node: NodeId, first: ValueId, result: ValueId) -> Result<bool, Skip> {
-    let (inputs, fact) = (|| graph.operands(node), graph[first].fact());
+    let inputs = || graph.operands(node);
+    let fact = graph[first].fact();
     let keeps_shape = || have_same_shape(fact, graph[result].fact());
     Ok(match &graph[node].op {
         Op::Identity => true,
@@ -252,7 +254,8 @@ mod tests {
     #[test]
     fn keeps_a_dropout_that_trains_or_whose_mask_is_read() {
         let training = before_relu(|net, x| {
-            let (ratio, training) = (net.filled(&[], 0.5), net.constant(Tensor::scalar(true)));
+            let ratio = net.filled(&[], 0.5);
+            let training = net.constant(Tensor::scalar(true));
             net.add(Op::Dropout, &[x, ratio, training])
         });
         declines(NAME, &training, "training");

@@ -40,7 +40,8 @@ impl Parts<'_, '_> {
             Aggregate::Max => (Aggregate::Max, Variadic::Max, f64::NEG_INFINITY),
         };
         let voted: HashSet<_> = forest.votes().map(|vote| vote.target).collect();
-        let (targets, mut parts) = (self.ensemble.targets(), Vec::new());
+        let targets = self.ensemble.targets();
+        let mut parts = Vec::new();
         for trees in forest.parts(self.units) {
             let turnouts = if aggregate == Aggregate::Sum { Vec::new() } else { trees.turnouts(targets) };
             Skip::unless(!turnouts.contains(&Turnout::Sometimes), UNEVEN)?;
@@ -67,7 +68,8 @@ impl Parts<'_, '_> {
 
     /// All parts but the first give each tree columns of its own, which are then added in the original order.
     fn tree_by_tree(&mut self) -> Result<ValueId, Skip> {
-        let (ensemble, targets) = (self.ensemble, self.ensemble.targets());
+        let ensemble = self.ensemble;
+        let targets = self.ensemble.targets();
         let mut parts = ensemble.forest.parts(self.units);
         let mut total = self.part(parts.next().unwrap_or_default(), targets, Aggregate::Sum)?;
         for mut trees in parts {

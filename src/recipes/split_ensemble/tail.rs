@@ -107,7 +107,8 @@ impl<'a, 'g> Tail<'a, 'g> {
                 let sizes = self.unary(Unary::Abs, margins)?;
                 let counts = self.is_above(sizes, Transform::NEGLIGIBLE.into())?;
                 let shares = self.patch.add(softmax, &[margins])?;
-                let (shares, axes) = (self.patch.add(Mul, &[shares, counts])?, self.patch.ints(&[1]));
+                let shares = self.patch.add(Mul, &[shares, counts])?;
+                let axes = self.patch.ints(&[1]);
                 let total = self.patch.add(Reduce::new(Reduction::Sum), &[shares, axes])?;
                 Ok(self.patch.add(Div, &[shares, total])?)
             }

@@ -47,7 +47,8 @@ fn parts_take_the_next_trees_and_give_the_same_scores_and_labels() {
     let mut fired = 0;
     for_any(200, |mut random| {
         let mut graph = Graph::new(random.pick(&[18, 9]));
-        let ((ensemble, dtype), units) = (ensembles::random(&mut random), random.usize(1..8));
+        let (ensemble, dtype) = ensembles::random(&mut random);
+        let units = random.usize(1..8);
         let trees = vec![(); ensemble.trees()];
         ensembles::add(&mut graph, ensemble, dtype, 30);
         match split_into(units, graph) {
@@ -64,7 +65,8 @@ fn parts_take_the_next_trees_and_give_the_same_scores_and_labels() {
 
 /// A classifier of stumps whose leaves each have one of `shares` of their tree's vote.
 fn forest(shares: &[f32]) -> Graph {
-    let (trees, mut random) = (14, Choices::seeded(0));
+    let trees = 14;
+    let mut random = Choices::seeded(0);
     let tree = |k: usize| {
         let share = |random: &mut Choices| shares[random.usize(..shares.len())] / trees as f32;
         let [low, high] = [(); 2].map(|()| leaf(random.usize(..3), share(&mut random).into()));
@@ -82,7 +84,8 @@ fn forest(shares: &[f32]) -> Graph {
 fn a_forest_keeps_every_bit_of_its_scores_and_so_the_labels_of_its_ties() {
     for (shares, columns) in [(&[1.0][..], [3, 3, 3, 3]), (&[1.0, 0.5, 1.0 / 3.0], [3, 12, 12, 6])] {
         let graph = forest(shares);
-        let (result, inputs) = (split_into(4, graph.clone()).unwrap(), random_inputs(&graph));
+        let result = split_into(4, graph.clone()).unwrap();
+        let inputs = random_inputs(&graph);
         assert_eq!(result.run(&inputs).unwrap(), graph.run(&inputs).unwrap());
         assert!(parts(&result).into_iter().map(Ensemble::targets).eq(columns));
     }

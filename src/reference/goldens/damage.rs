@@ -9,7 +9,8 @@ use crate::tensor::{DType, Fact, Tensor};
 
 /// A tensor like `tensor` but for one thing: an axis, its type or its elements. Or none at all.
 fn damaged(tensor: &Tensor, random: &mut fastrand::Rng) -> Option<Tensor> {
-    let (mut dtype, mut shape) = (tensor.dtype(), tensor.shape().to_vec());
+    let mut dtype = tensor.dtype();
+    let mut shape = tensor.shape().to_vec();
     match random.usize(..8) {
         0 => return None,
         1 => {
@@ -35,7 +36,8 @@ fn damaged(tensor: &Tensor, random: &mut fastrand::Rng) -> Option<Tensor> {
 
 #[test]
 fn unsuitable_operands_give_errors_and_results_are_as_inferred() {
-    let (mut random, mut refusals) = (fastrand::Rng::with_seed(0), 0);
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut refusals = 0;
     for model in models() {
         let graph = model.graph();
         for node in graph.nodes().map(|node| &graph[node]).flat_map(|node| std::iter::repeat_n(node, 40)) {

@@ -9,12 +9,14 @@ use crate::tensor::{Dim, Fact};
 #[test]
 fn each_operator_reads_back_as_it_is_written() {
     for model in models() {
-        let (graph, opset) = (model.graph(), model.graph().opset());
+        let graph = model.graph();
+        let opset = model.graph().opset();
         for id in graph
             .nodes()
             .filter(|&id| !matches!(graph[id].op, Op::If | Op::Loop | Op::Scan(_) | Op::Ensemble(_)))
         {
-            let (node, dtype) = (&graph[id], graph.operands(id).dtype(0).unwrap_or_default());
+            let node = &graph[id];
+            let dtype = graph.operands(id).dtype(0).unwrap_or_default();
             let constant = |port| graph[node.input(port)?].constant();
             let written =
                 write_op(&node.op, opset, node.outputs.len(), constant, |port| node.input(port).is_some());
@@ -38,7 +40,8 @@ fn each_operator_reads_back_as_it_is_written() {
 
 #[test]
 fn what_is_inferred_from_open_sizes_holds_for_the_real_ones() {
-    let (mut random, mut symbolic) = (fastrand::Rng::with_seed(0), 0);
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut symbolic = 0;
     for model in models() {
         let graph = model.graph();
         for node in graph.nodes().map(|node| &graph[node]).flat_map(|node| std::iter::repeat_n(node, 10)) {

@@ -45,7 +45,8 @@ fn fault(graph: &Graph, output: ValueId, found: &Tensor) -> Option<String> {
 
 #[test]
 fn the_reference_gives_onnxruntimes_results() {
-    let (mut faults, mut nodes) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut nodes = 0;
     for model in models() {
         let graph = model.graph();
         for node in graph.nodes().map(|node| &graph[node]).filter(|node| node.subgraphs.is_empty()) {

@@ -35,9 +35,13 @@ pub(super) fn draw(f: &mut dyn Write, Inspection { graph, arena, .. }: &Inspecti
     }
     raster.draw(f, &FRAME, "specks")?;
     for block in large {
-        let (x, y) = (x_at(time(block).start), FRAME.y(share(block.offset + block.bytes)));
-        let (width, height) = (x_at(time(block).end) - x, share(block.bytes) * FRAME.height);
-        let (width, height, class) = (width.max(0.2), height.max(0.2), class(block));
+        let x = x_at(time(block).start);
+        let y = FRAME.y(share(block.offset + block.bytes));
+        let width = x_at(time(block).end) - x;
+        let height = share(block.bytes) * FRAME.height;
+        let width = width.max(0.2);
+        let height = height.max(0.2);
+        let class = class(block);
         let name = escaped(writer(block).map_or("", |node| graph.label(node)));
         write!(f, r#"<rect class="block {class}" x="{x:.1}" y="{y:.1}" "#)?;
         write!(f, r#"width="{width:.1}" height="{height:.1}">"#)?;

@@ -38,7 +38,8 @@ pub(super) fn draw(f: &mut dyn Write, model: &Inspection, regions: &[Region], ma
 
 /// Shades every other region, and labels as many as have room.
 fn stripes(f: &mut dyn Write, frame: &Frame, regions: &[Region], layer_height: f64) -> fmt::Result {
-    let (mut top, mut labelled) = (frame.top, f64::NEG_INFINITY);
+    let mut top = frame.top;
+    let mut labelled = f64::NEG_INFINITY;
     for (k, region @ Region { layers, bands, .. }) in regions.iter().enumerate() {
         let height = layer_height * layers.len() as f64;
         if k % 2 == 0 && height >= 2.0 {

@@ -28,15 +28,18 @@ pub(super) fn draw(f: &mut dyn Write, models: &[Inspection]) -> fmt::Result {
         }
         writeln!(f, r#"V{}z"/>"#, y(0))?;
 
-        let (peak, first_peak) = (model.timeline.peak(), models[0].timeline.peak());
+        let peak = model.timeline.peak();
+        let first_peak = models[0].timeline.peak();
         writeln!(f, r#"<path class="{class} level" d="M{LEFT} {:.1}h{COLUMNS}"/>"#, y(peak))?;
         let is_crowded = k > 0 && (y(peak) - y(first_peak)).abs() < LINE_HEIGHT;
         let level =
             if is_crowded { y(first_peak) + LINE_HEIGHT.copysign(y(peak) - y(first_peak)) } else { y(peak) };
-        let (x, text) = (x_at(1.0) + 8.0, rounded_bytes(peak));
+        let x = x_at(1.0) + 8.0;
+        let text = rounded_bytes(peak);
         writeln!(f, r#"<text class="peak" x="{x}" y="{:.1}">{text}</text>"#, level + 5.0)?;
 
-        let (x, name) = (x_at(k as f64 / 2.0), escaped(&ending(model.file_name())));
+        let x = x_at(k as f64 / 2.0);
+        let name = escaped(&ending(model.file_name()));
         writeln!(f, r#"<rect class="{class}" x="{x}" y="18" width="14" height="14" rx="3"/>"#)?;
         writeln!(f, r#"<text class="key" x="{}" y="31">{name}</text>"#, x + 22.0)?;
     }
@@ -46,7 +49,8 @@ pub(super) fn draw(f: &mut dyn Write, models: &[Inspection]) -> fmt::Result {
 
 /// For each column, the step in it with the most memory in use.
 fn highest_steps(Inspection { graph, timeline, .. }: &Inspection) -> Vec<usize> {
-    let (clock, mut highest) = (Clock::of_nodes(graph, &timeline.steps), vec![None; COLUMNS]);
+    let clock = Clock::of_nodes(graph, &timeline.steps);
+    let mut highest = vec![None; COLUMNS];
     for step in 0..timeline.steps.len() {
         for column in &mut highest[cells(&clock.span(step, step), COLUMNS)] {
             *column = (*column).max(Some((timeline.usage[step], step)));
@@ -57,9 +61,12 @@ fn highest_steps(Inspection { graph, timeline, .. }: &Inspection) -> Vec<usize> 
 
 /// Names the node under the pointer.
 fn tips(f: &mut dyn Write, model: &Inspection, steps: &[usize]) -> fmt::Result {
-    let (Frame { top, height, .. }, mut x) = (FRAME, LEFT);
+    let Frame { top, height, .. } = FRAME;
+    let mut x = LEFT;
     for run in steps.chunk_by(PartialEq::eq) {
-        let (width, node, bytes) = (run.len(), model.timeline.steps[run[0]], model.timeline.usage[run[0]]);
+        let width = run.len();
+        let node = model.timeline.steps[run[0]];
+        let bytes = model.timeline.usage[run[0]];
         if width >= NARROWEST_TIP {
             let tip = format!("{}: {}", escaped(model.graph.label(node)), exact_bytes(bytes));
             write!(f, r#"<rect class="tip" x="{x}" y="{top}" width="{width}" height="{height}">"#)?;

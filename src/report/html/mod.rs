@@ -104,8 +104,10 @@ fn memory(f: &mut Formatter<'_>, models: &[Inspection]) -> fmt::Result {
     heading(f, "Memory over time", &text)?;
     memory_chart::draw(f, models)?;
     for (model, peak) in models.iter().filter_map(|model| Some((model, Peak::new(model)?))) {
-        let (name, most) = (escaped(model.file_name()), model.figures.peak_bytes);
-        let (operator, node) = (escaped(&peak.operator), code(&peak.node));
+        let name = escaped(model.file_name());
+        let most = model.figures.peak_bytes;
+        let operator = escaped(&peak.operator);
+        let node = code(&peak.node);
         writeln!(f, "<h3>{name}: {most} bytes at {operator} {node}</h3>")?;
         let row = |Holder { bytes, what, name }| [code(name), escaped(&what), bar(bytes as u64, most as u64)];
         table(f, "twn", ["Live tensor", "", "Bytes"], peak.holders().into_iter().map(row))?;

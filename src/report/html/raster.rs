@@ -32,7 +32,8 @@ impl Raster {
     /// A group of `class`, stretched over the frame, with one path for each class of cells.
     pub fn draw(&self, f: &mut dyn Write, frame: &Frame, class: &str) -> fmt::Result {
         let width = COLUMNS as f64 / self.columns as f64;
-        let (top, height) = (frame.top, frame.height / (self.classes.len() / self.columns) as f64);
+        let top = frame.top;
+        let height = frame.height / (self.classes.len() / self.columns) as f64;
         writeln!(
             f,
             r#"<g class="{class}" transform="translate({LEFT} {top}) scale({width:.4} {height:.4})">"#

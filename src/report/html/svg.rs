@@ -38,7 +38,8 @@ impl Frame {
         ticks: impl IntoIterator<Item = (f64, String)>,
         axis: &str,
     ) -> fmt::Result {
-        let (bottom, height) = (self.y(0.0), self.y(0.0) + 48.0);
+        let bottom = self.y(0.0);
+        let height = self.y(0.0) + 48.0;
         write!(f, r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" role="img" "#)?;
         writeln!(f, r#"aria-label="{title}"><style>{}</style>"#, include_str!("chart.css"))?;
         writeln!(f, r#"<rect class="paper" width="{WIDTH}" height="{height}" rx="8"/>"#)?;

@@ -39,7 +39,8 @@ pub(super) fn hold(conditions: &[Condition], graph: &Graph, node: NodeId) -> boo
 impl Condition {
     /// Checks the attribute's name and kind against those of `op`.
     pub fn check(&self, op: &Op) -> Result<(), String> {
-        let (known, name) = (attributes_of(op, NEWEST_OPSET), &self.attribute);
+        let known = attributes_of(op, NEWEST_OPSET);
+        let name = &self.attribute;
         let Some(attribute) = known.iter().find(|attribute| attribute.name() == name) else {
             let advice = match op.held_inputs(OLD_OPSET).iter().find(|held| held.1 == name) {
                 Some((port, ..)) => format!("; in every opset, write it as operand {}", port + 1),
@@ -146,7 +147,8 @@ fn numbers_in(attribute: &AttributeProto) -> Option<(Vec<f64>, DType)> {
 
 /// The node's operator with the lists filled in whose defaults depend on its inputs.
 fn spelled_out(graph: &Graph, node: NodeId) -> Op {
-    let (mut op, mut inputs) = (graph[node].op().unquantized().clone(), graph.operands(node));
+    let mut op = graph[node].op().unquantized().clone();
+    let mut inputs = graph.operands(node);
     if matches!(graph[node].op(), Op::Quantized(_)) {
         inputs = QuantizedPorts::of(&op, inputs.count()).inner_operands(&inputs);
     }

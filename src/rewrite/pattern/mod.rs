@@ -132,7 +132,8 @@ impl Pattern {
 
     /// `Name(operands)`; the name of a custom operator starts with its domain and a dot.
     pub fn op(name: &str, operands: impl IntoIterator<Item = Self>) -> Self {
-        let (operator, operands) = (Operator::new(name), operands.into_iter().map(|it| it.0).collect());
+        let operator = Operator::new(name);
+        let operands = operands.into_iter().map(|it| it.0).collect();
         Self(Term::Call(Box::new(Call {
             operator,
             conditions: Vec::new(),

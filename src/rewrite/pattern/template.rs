@@ -139,7 +139,8 @@ impl Part {
 }
 
 fn to_proto(call: &Call) -> Result<NodeProto, String> {
-    let (operator, blank) = (&call.operator, call.operator.blank());
+    let operator = &call.operator;
+    let blank = call.operator.blank();
     let domain = operator.domain.clone().or_else(|| Some(blank.as_ref()?.domain().into()));
     let domain = domain.ok_or_else(|| {
         format!("{} can be matched but not made, since it cannot be checked", operator.name)

@@ -106,7 +106,8 @@ fn nothing_moves_that_would_gain_nothing() {
 #[test]
 fn a_shared_weight_is_not_copied() {
     let mut net = Net::with_input(17, &[1, 4, 5, 6]);
-    let (last, weight) = (net.transpose(net.x(), TO_LAST), net.weights(&[5, 6, 4]));
+    let last = net.transpose(net.x(), TO_LAST);
+    let weight = net.weights(&[5, 6, 4]);
     let sum = net.add(Binary::Add, &[last, weight]);
     let other = net.input(&[4, 2]);
     let outputs = [net.transpose(sum, TO_FIRST), net.add(Op::MatMul, &[weight, other])];
