@@ -134,8 +134,10 @@ pub(crate) fn read_within(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let too_large =
         || io::Error::new(ErrorKind::FileTooLarge, format!("it is past the limit of {limit} bytes"));
-    let size =
-        usize::try_from(file.metadata()?.len()).ok().filter(|&size| size <= limit).ok_or_else(too_large)?;
+    let size = match usize::try_from(file.metadata()?.len()) {
+        Ok(size) if size <= limit => size,
+        _ => return Err(too_large()),
+    };
     if let Some(free) = shortfall(size) {
         return Err(io::Error::new(
             ErrorKind::OutOfMemory,

@@ -86,8 +86,10 @@ pub(crate) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> 
         let name = name.strip_suffix(".npy").unwrap_or(name);
         let mut entry = archive.by_index(index)?;
         // The checksum is compared at the end of the entry.
-        let tensor = read_npy(&mut entry)
-            .and_then(|tensor| Ok(io::copy(&mut entry, &mut io::sink()).map(|_| tensor)?));
+        let tensor = read_npy(&mut entry).and_then(|tensor| {
+            io::copy(&mut entry, &mut io::sink())?;
+            Ok(tensor)
+        });
         Ok((name.to_owned(), tensor.map_err(|error| format!("array `{name}`: {error}"))?))
     };
     names.iter().enumerate().map(read).collect()

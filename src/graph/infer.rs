@@ -59,7 +59,11 @@ fn fold(op: &Op, inputs: &Operands, facts: &[Fact], folding: Folding) -> Option<
         Op::DequantizeLinear(_) | Op::ZipMap { .. } | Op::Opaque(_) => return None,
         _ => {}
     }
-    let tensors = inputs.0.iter().map(|input| input.map_or(Some(None), |fact| fact.constant().map(Some)));
+    // An input that is left out stays so. One that is not constant gives the outer `None`.
+    let tensors = inputs.0.iter().map(|input| match input {
+        Some(fact) => fact.constant().map(Some),
+        None => Some(None),
+    });
     let tensors: Vec<_> = tensors.collect::<Option<_>>()?;
     let is_small = |fact: &Fact| fact.element_count().is_some_and(|count| count <= folding.most_elements());
     let largest = op.largest_results(inputs, facts.len());

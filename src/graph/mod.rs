@@ -162,7 +162,12 @@ impl Graph {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn find_node(&self, name: &str) -> Option<NodeId> {
-        self.nodes().find(|&node| self[node].name == name).or_else(|| self[self.find_value(name)?].producer())
+        let named = self.nodes().find(|&node| self[node].name == name);
+        if named.is_some() {
+            return named;
+        }
+        let result = self.find_value(name)?;
+        self[result].producer()
     }
 
     /// Whether `node` is still part of the graph. The id of a removed node may be given to a new one.

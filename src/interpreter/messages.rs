@@ -16,7 +16,11 @@ struct Indices<'a> {
 impl Indices<'_> {
     #[inline]
     fn at(&self, edge: usize) -> Result<usize, EvalError> {
-        position(self.narrow.get(edge).map_or_else(|| self.wide[edge], |&index| index.into()), self.rows)
+        let index = match self.narrow.get(edge) {
+            Some(&index) => index.into(),
+            None => self.wide[edge],
+        };
+        position(index, self.rows)
     }
 }
 

@@ -90,7 +90,8 @@ impl<'a> Attributes<'a> {
 
     pub fn take_raw(&mut self, name: &str) -> Option<&'a AttributeProto> {
         let Self::Reading { unread, .. } = self else { return None };
-        unread.iter().position(|attribute| attribute.name() == name).map(|place| unread.remove(place))
+        let place = unread.iter().position(|attribute| attribute.name() == name)?;
+        Some(unread.remove(place))
     }
 
     pub fn put<T: Field>(&mut self, name: &str, value: &T) {

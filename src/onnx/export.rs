@@ -143,7 +143,9 @@ pub(crate) fn node_to_proto(graph: &Graph, id: NodeId) -> NodeProto {
 /// At least `count` names, and no more empty ones at the end than that takes.
 fn port_names(graph: &Graph, ports: &[Option<ValueId>], count: usize) -> Vec<String> {
     let used = ports.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-    let name =
-        |port| ports.get(port).copied().flatten().map_or("", |value: ValueId| graph[value].name()).to_owned();
+    let name = |port: usize| match ports.get(port) {
+        Some(&Some(value)) => graph[value].name().to_owned(),
+        _ => String::new(),
+    };
     (0..used.max(count)).map(name).collect()
 }

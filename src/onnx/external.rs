@@ -114,9 +114,11 @@ fn read(
     let file = &files[&path];
     let number = |key| entry(tensor, key).map(str::parse::<usize>).transpose().map_err(io::Error::other);
     let start = number("offset")?.unwrap_or(0);
-    let end = number("length")?
-        .or_else(|| needed_bytes(tensor))
-        .map_or(file.len(), |length| start.saturating_add(length));
+    let length = number("length")?.or_else(|| needed_bytes(tensor));
+    let end = match length {
+        Some(length) => start.saturating_add(length),
+        None => file.len(),
+    };
     if start > end || end > file.len() {
         return Err(io::Error::other(format!("bytes {start} to {end} are past its end at {}", file.len())));
     }

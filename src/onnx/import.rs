@@ -106,7 +106,8 @@ fn import_node<B: Build>(
     let captured = scope::captured(source);
     let captures: Vec<_> = captured.iter().map(|name| resolve(name)).collect::<Result<_, _>>()?;
 
-    let dtype = inputs.first().copied().flatten().map_or(DType::Unknown, |input| target.fact(input).dtype);
+    let first_input = inputs.first().copied().flatten();
+    let dtype = first_input.map_or(DType::Unknown, |input| target.fact(input).dtype);
     let malformed = |why| GraphError::InvalidNode { node: label().into(), op: source.op_type().into(), why };
     let (op, held) = match ensemble::read(source) {
         Some(op) => (op.map_err(malformed)?, Vec::new()),
@@ -174,11 +175,12 @@ fn import_subgraph(
 
 /// The nodes in the file's order, but for those that must wait for a later one.
 fn in_running_order(nodes: Vec<NodeProto>) -> Result<Vec<NodeProto>, LoadFault> {
-    let producers: HashMap<&str, usize> = nodes
-        .iter()
-        .enumerate()
-        .flat_map(|(k, node)| node.output.iter().map(move |name| (&**name, k)))
-        .collect();
+    let mut producers: HashMap<&str, usize> = HashMap::new();
+    for (k, node) in nodes.iter().enumerate() {
+        for name in &node.output {
+            producers.insert(name, k);
+        }
+    }
     let sources = |k: usize| scope::reads(&nodes[k]).filter_map(|name| Some((name, *producers.get(name)?)));
     if (0..nodes.len()).all(|k| sources(k).all(|(_, source)| source < k)) {
         return Ok(nodes);

@@ -7,9 +7,10 @@ use crate::schema::{GraphProto, NodeProto};
 /// The names that `graph` itself defines.
 pub(super) fn defined(graph: &GraphProto) -> impl Iterator<Item = &str> {
     let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
-    (graph.input.iter().map(|input| input.name()))
-        .chain(graph.initializer.iter().chain(sparse).map(|tensor| tensor.name()))
-        .chain(graph.node.iter().flat_map(|node| &node.output).map(String::as_str))
+    let inputs = graph.input.iter().map(|input| input.name());
+    let constants = graph.initializer.iter().chain(sparse).map(|tensor| tensor.name());
+    let results = graph.node.iter().flat_map(|node| &node.output).map(String::as_str);
+    inputs.chain(constants).chain(results)
 }
 
 /// The names from enclosing graphs that the subgraphs of `node` read, in the order of their first use.

@@ -108,7 +108,12 @@ fn save_with_data(proto: &ModelProto, read: &External, path: &Path, data_path: &
         let location = data_path.file_name().unwrap_or_default().to_string_lossy();
         let pieces = external::extract(&mut proto, read, &location);
         let data = Staged::create_like(data_path, like)?;
-        let data = data.filled(|file| pieces.iter().try_for_each(|piece| file.write_all(piece)))?;
+        let data = data.filled(|file| {
+            for piece in &pieces {
+                file.write_all(piece)?;
+            }
+            Ok(())
+        })?;
         Ok([data, stage(&proto, path)?])
     };
 

@@ -63,7 +63,13 @@ pub(super) fn copy(source: &Tensor, mut walks: &[Walk], fill: Option<&Tensor>, s
         (walks, first, run) = (outer, first + start, run * count);
     }
     let width = dtype.bytes_for(1);
-    let fill = fill.filter(|fill| fill.len() == 1).map_or(&[0; 8][..width], |fill| fill.bytes());
+    /// The bytes of a zero, for the widest element.
+    const ZERO: &[u8] = &[0; 8];
+    let zero = &ZERO[..width];
+    let fill = match fill {
+        Some(fill) if fill.len() == 1 => &fill.bytes()[..],
+        _ => zero,
+    };
     let bytes = Vec::with_capacity(dtype.bytes_for(count));
     let mut copier = Copier { source: source.bytes(), fill, run, bytes };
     if count > 0 {

@@ -58,7 +58,8 @@ pub(super) fn dynamic(call: &Call) -> Evaluated<Vec<Tensor>> {
     let widen = |(min, max): (f32, f32), &x: &f32| (min.min(x), max.max(x));
     let (min, max) = input.values::<f32>()?.iter().fold((0.0, 0.0), widen);
     let scale = if max == min { 1.0 } else { (max - min) / 255.0 };
-    let (scale, zero) = (Tensor::scalar(scale), Tensor::scalar((-min / scale).round_ties_even() as u8));
+    let zero = Tensor::scalar((-min / scale).round_ties_even() as u8);
+    let scale = Tensor::scalar(scale);
     let op = Op::QuantizeLinear(Quantization::default());
     Ok(vec![apply(&op, &[Some(input), Some(&scale), Some(&zero)])?, scale, zero])
 }

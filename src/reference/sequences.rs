@@ -79,8 +79,10 @@ pub(super) fn linear_attention(call: &Call, op: &LinearAttention) -> Evaluated<V
 /// The value that `matrix` gives for `key`.
 fn read_out<'a>(matrix: &'a [f64], key: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
     let width = matrix.len() / key.len();
-    (0..width)
-        .map(move |column| key.iter().zip(matrix[column..].iter().step_by(width)).map(|(a, b)| a * b).sum())
+    (0..width).map(move |column| {
+        let column = matrix[column..].iter().step_by(width);
+        key.iter().zip(column).map(|(a, b)| a * b).sum()
+    })
 }
 
 pub(super) fn count_ngrams(call: &Call, op: &TfIdfVectorizer) -> Evaluated {

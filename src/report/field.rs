@@ -118,7 +118,9 @@ impl Field {
 }
 
 fn is_one_pixel(fact: &Fact) -> bool {
-    fact.shape().is_some_and(|dims| dims.iter().skip(1).filter(|dim| dim.fixed() != Some(1)).count() <= 1)
+    let Some(dims) = fact.shape() else { return false };
+    let long_axes = dims.iter().skip(1).filter(|dim| dim.fixed() != Some(1));
+    long_axes.count() <= 1
 }
 
 #[cfg(test)]

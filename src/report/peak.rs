@@ -47,8 +47,8 @@ impl Peak {
             // An operator between quantizers writes the 8-bit tensor that comes after its own.
             let mut stored =
                 buffer.values.iter().filter(|value| graph[*value].fact().bytes() == Some(buffer.bytes));
-            let value =
-                *stored.clone().rfind(has_begun).or_else(|| stored.next()).or(buffer.values.first())?;
+            let latest_begun = stored.clone().rfind(has_begun);
+            let value = *latest_begun.or_else(|| stored.next()).or(buffer.values.first())?;
             Some(Live { tensor: Described::of(graph, value), bytes: buffer.bytes })
         };
         let mut live: Vec<_> = timeline.live_at(timeline.peak_step()).filter_map(live).collect();

@@ -21,7 +21,10 @@ pub(super) struct Described {
 
 impl Described {
     pub fn new(name: &str, fact: &Fact) -> Self {
-        let size = |dim: &Dim| dim.fixed().map_or_else(|| show_shape(&[dim]).into(), Value::from);
+        let size = |dim: &Dim| match dim.fixed() {
+            Some(size) => Value::from(size),
+            None => show_shape(&[dim]).into(),
+        };
         Self {
             name: name.into(),
             dtype: fact.dtype().to_string(),

@@ -47,7 +47,10 @@ const MOST_ENTRIES: usize = 2 * crate::limits::RANK;
 
 impl Entry {
     pub(crate) fn from_dim(dim: &Dim) -> Self {
-        dim.fixed().map_or_else(|| Self::Open(dim.clone()), |size| Self::Number(size as i64))
+        match dim.fixed() {
+            Some(size) => Self::Number(size as i64),
+            None => Self::Open(dim.clone()),
+        }
     }
 
     /// `None` for a negative number.

@@ -20,7 +20,10 @@ const SQUARE: usize = 16;
 
 pub(super) fn copy(emitter: &mut Emitter, step: &Step, walk: &Walk) {
     let width = step.outputs[0].dtype.bytes_for(1);
-    let run = walk.axes.last().filter(|row| row.is_contiguous()).map_or(0, |row| row.len * width);
+    let run = match walk.axes.last() {
+        Some(row) if row.is_contiguous() => row.len * width,
+        _ => 0,
+    };
     if width == 4
         && let Some(loops) = Loops::of_walk(walk).into_transposition(SQUARE)
     {

@@ -90,7 +90,10 @@ impl Chain<'_> {
 
     /// Where NaN goes.
     fn missing(&self) -> usize {
-        self.0.iter().find(|split| split.passes(f64::NAN)).map_or(self.failed(), |split| split.children[0])
+        match self.0.iter().find(|split| split.passes(f64::NAN)) {
+            Some(passed) => passed.children[0],
+            None => self.failed(),
+        }
     }
 
     /// The keys that pass a test for equality or membership, and where each goes.

@@ -203,7 +203,10 @@ fn by_heads(packed: Term<'_>, heads: usize) -> Inferred<Term<'_>> {
 
 pub(super) fn rotary<'a>(node: &'a Builder, op: &Rotary) -> Inferred<Term<'a>> {
     let tables = [node.input(1), node.input(2)];
-    let angles = node.optional(3).map_or(tables, |positions| tables.map(|table| table.gather(0, positions)));
+    let angles = match node.optional(3) {
+        Some(positions) => tables.map(|table| table.gather(0, positions)),
+        None => tables,
+    };
     rotate(node.input(0), angles, op)
 }
 

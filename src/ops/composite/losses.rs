@@ -29,8 +29,10 @@ pub(super) fn cross_entropy<'a>(node: &'a Builder, op: &Loss) -> Results<'a> {
 pub(super) fn negative_likelihood<'a>(node: &'a Builder, log_probabilities: Term<'a>, op: &Loss) -> Term<'a> {
     let targets = node.input(1).cast(DType::I64);
     let is_ignored = op.ignored.map(|ignored| targets.binary(Binary::Equal, node.ints(&[ignored])));
-    let counted =
-        |term: Term<'a>| is_ignored.map_or(term, |is_ignored| is_ignored.select(term.number(0), term));
+    let counted = |term: Term<'a>| match is_ignored {
+        Some(is_ignored) => is_ignored.select(term.number(0), term),
+        None => term,
+    };
 
     // An ignored target need not be a class, so it looks up the first.
     let classes = counted(targets);

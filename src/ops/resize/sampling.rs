@@ -75,11 +75,19 @@ impl Resize {
         };
         let narrowing = if self.antialias { axis.scale.min(1.0) } else { 1.0 };
         let reach = radius / narrowing;
-        let mut taps: Vec<_> = ((position - reach).ceil() as i64..=(position + reach).floor() as i64)
-            .filter(|at| !self.exclude_outside || (0..=last).contains(at))
-            .map(|at| tap(at, self.filter((at as f32 - position).abs() * narrowing)))
-            .filter(|tap| tap.weight != 0.0)
-            .collect();
+        let first_reached = (position - reach).ceil() as i64;
+        let last_reached = (position + reach).floor() as i64;
+        let mut taps = Vec::new();
+        for at in first_reached..=last_reached {
+            if self.exclude_outside && !(0..=last).contains(&at) {
+                continue;
+            }
+            let distance = (at as f32 - position).abs();
+            let tap = tap(at, self.filter(distance * narrowing));
+            if tap.weight != 0.0 {
+                taps.push(tap);
+            }
+        }
         if self.exclude_outside || self.antialias {
             let total: f32 = taps.iter().map(|tap| tap.weight).sum();
             for tap in taps.iter_mut() {

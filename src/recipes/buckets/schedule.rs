@@ -101,8 +101,9 @@ impl DegreeSchedule {
         }
         while runs.len() > most.max(1) {
             // Joining two neighbours pads each node of the lower to the degree of the upper.
-            let added_padding = |lower: &usize| {
-                let (lower, upper) = (&runs[*lower], &runs[lower + 1]);
+            let added_padding = |&place: &usize| {
+                let lower = &runs[place];
+                let upper = &runs[place + 1];
                 lower.nodes * (upper.degree - lower.degree)
             };
             let cheapest = (0..runs.len() - 1).min_by_key(added_padding).unwrap_or(0);

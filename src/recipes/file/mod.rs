@@ -216,8 +216,8 @@ fn read_step(step: &Spanned<StepTable>, rules: &[Rule]) -> Result<Vec<Vec<Member
     let StepTable { recipe, recipes, set: settings } = step.get_ref();
     let find = |place: &Spanned<String>| {
         let name = place.get_ref();
-        let own =
-            rules.iter().find(|rule| rule.name() == name).map(|rule| vec![vec![Member::Own(rule.clone())]]);
+        let own_rule = rules.iter().find(|rule| rule.name() == name);
+        let own = own_rule.map(|rule| vec![vec![Member::Own(rule.clone())]]);
         own.or_else(|| Some(RecipeFile::built_in(name).ok()?.stages)).ok_or_else(|| {
             Fault::at(place, no_such_recipe(name, built_in_names().chain(rules.iter().map(Rule::name))))
         })

@@ -88,9 +88,10 @@ impl Wrap {
     }
 
     fn hint(&self, graph: &Graph, found: &Match) -> String {
-        self.name
-            .clone()
-            .unwrap_or_else(|| found.nodes().iter().map(|&node| graph[node].op().name()).collect())
+        match &self.name {
+            Some(name) => name.clone(),
+            None => found.nodes().iter().map(|&node| graph[node].op().name()).collect(),
+        }
     }
 
     fn call(

@@ -64,7 +64,10 @@ fn fix_resize(patch: &mut PatchBuilder, node: NodeId, resize: &Resize) -> Result
 fn exact_scale(from: &Dim, to: &Dim) -> Option<f32> {
     let shrinking = || from.over(to).fixed().filter(|factor| factor.is_power_of_two());
     let growing = to.over(from).fixed().filter(|factor| (1..1 << f32::MANTISSA_DIGITS).contains(factor));
-    growing.map(|factor| factor as f32).or_else(|| shrinking().map(|factor| 1.0 / factor as f32))
+    match growing {
+        Some(factor) => Some(factor as f32),
+        None => Some(1.0 / shrinking()? as f32),
+    }
 }
 
 #[cfg(test)]

@@ -90,7 +90,8 @@ fn positions(graph: &Graph, mut part: ValueId, x: ValueId, axis: usize) -> Optio
         part = graph[slice].input(0)?;
         spans.push(bounds.span(graph[part].fact().size(axis)?));
     }
-    Some((0..count).map(|index| spans.iter().fold(index, |index, span| span.at(index))).collect())
+    let through_spans = |index| spans.iter().fold(index, |index, span| span.at(index));
+    Some((0..count).map(through_spans).collect())
 }
 
 #[cfg(test)]

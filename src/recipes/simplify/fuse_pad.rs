@@ -50,9 +50,10 @@ impl Recipe for FusePad {
         };
         graph[node].op.ensure_undisputed(&graph.operands(node))?;
         Skip::unless(mode == PadMode::Constant, "the Pad does not fill with a constant")?;
-        let fill = graph[pad]
-            .input(2)
-            .map_or(Ok(Some(0.0)), |value| constant(graph, value).map(|t| t.to_scalar()))?;
+        let fill = match graph[pad].input(2) {
+            Some(value) => constant(graph, value)?.to_scalar(),
+            None => Some(0.0),
+        };
         Skip::unless(fill.is_some_and(|fill| fills.contains(&fill)), "the Pad fills with another value")?;
 
         let mut inputs = graph[node].inputs.clone();

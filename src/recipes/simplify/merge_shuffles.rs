@@ -64,13 +64,20 @@ impl Pair {
         }
         let [Some(x), Some(y), Some(z)] = nodes.map(before) else { return None };
         match &perms {
-            [Some(inner), None, Some(outer)] => reshape_first(inner, y, z)
-                .map(|(shape, perm)| Self::ReshapeFirst(shape, composed(&perm, outer)))
-                .or_else(|| Some(Self::TransposeFirst(composed(inner, &transpose_first(outer, z, y)?)))),
+            [Some(inner), None, Some(outer)] => {
+                if let Some((shape, perm)) = reshape_first(inner, y, z) {
+                    return Some(Self::ReshapeFirst(shape, composed(&perm, outer)));
+                }
+                let perm = transpose_first(outer, z, y)?;
+                Some(Self::TransposeFirst(composed(inner, &perm)))
+            }
             [None, Some(perm), None] => {
-                reshape_first(perm, z, graph[graph[nodes[2]].output(0)?].fact().shape()?)
-                    .map(|(shape, perm)| Self::ReshapeFirst(shape, perm))
-                    .or_else(|| transpose_first(perm, y, x).map(Self::TransposeFirst))
+                let result = graph[nodes[2]].output(0)?;
+                let target = graph[result].fact().shape()?;
+                if let Some((shape, perm)) = reshape_first(perm, z, target) {
+                    return Some(Self::ReshapeFirst(shape, perm));
+                }
+                transpose_first(perm, y, x).map(Self::TransposeFirst)
             }
             _ => None,
         }

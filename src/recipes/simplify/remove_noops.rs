@@ -89,7 +89,10 @@ fn takes_all(bounds: &Bounds, fact: &Fact) -> bool {
 
 /// Whether the indices of a Gather are 0, 1, 2 and so on.
 fn counts_up(inputs: &Operands, axis: i64) -> bool {
-    let size = inputs.shape(0).ok().and_then(|shape| shape[axis_index(axis, shape.len()).ok()?].fixed());
+    let size = inputs.shape(0).ok().and_then(|shape| {
+        let axis = axis_index(axis, shape.len()).ok()?;
+        shape[axis].fixed()
+    });
     size.zip(inputs.ints(1).ok()).is_some_and(|(size, indices)| indices.into_iter().eq(0..size as i64))
 }
 

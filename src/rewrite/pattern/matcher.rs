@@ -31,8 +31,8 @@ impl<'a> Matcher<'a> {
     pub fn new(root: &'a Term, graph: &'a Graph) -> Self {
         let mut names = root.names();
         names.sort_unstable();
-        let repeated =
-            names.chunk_by(|a, b| a == b).filter(|same| same.len() > 1).map(|same| same[0]).collect();
+        let occurrences = names.chunk_by(|a, b| a == b);
+        let repeated = occurrences.filter(|same| same.len() > 1).map(|same| same[0]).collect();
         Self { root, graph, repeated, solved: HashMap::new() }
     }
 

@@ -213,8 +213,10 @@ impl<'a> Parser<'a> {
     /// Its value, and whether it is written as an integer.
     fn number(&mut self, expected: &str) -> Parsed<(f64, bool)> {
         let text = self.span(|letter| letter.is_ascii_alphanumeric() || "+-.".contains(letter));
-        let value =
-            text.parse().ok().filter(|value: &f64| !value.is_nan()).ok_or_else(|| self.expected(expected))?;
+        let value = match text.parse::<f64>() {
+            Ok(value) if !value.is_nan() => value,
+            _ => return Err(self.expected(expected)),
+        };
         self.eat(text);
         Ok((value, text.parse::<i128>().is_ok()))
     }

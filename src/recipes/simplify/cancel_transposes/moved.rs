@@ -122,7 +122,8 @@ impl Moved {
 /// The order of the axes that are left when those `dropped` are gone.
 fn without(order: &[usize], dropped: &[usize]) -> Vec<usize> {
     let kept = order.iter().filter(|axis| !dropped.contains(axis));
-    kept.map(|&axis| axis - dropped.iter().filter(|&&other| other < axis).count()).collect()
+    let dropped_before = |axis: usize| dropped.iter().filter(|&&other| other < axis).count();
+    kept.map(|&axis| axis - dropped_before(axis)).collect()
 }
 
 impl Operand {
