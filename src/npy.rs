@@ -85,7 +85,7 @@ pub(crate) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> 
     let read = |(index, name): (usize, &String)| {
         let name = name.strip_suffix(".npy").unwrap_or(name);
         let mut entry = archive.by_index(index)?;
-        // The checksum is compared at the end of the entry.
+        // The entry is read to its end, since only then is its checksum compared.
         let tensor = read_npy(&mut entry).and_then(|tensor| {
             io::copy(&mut entry, &mut io::sink())?;
             Ok(tensor)
@@ -133,12 +133,19 @@ fn write_header(file: &mut dyn Write, descriptor: &str, shape: &[usize]) -> io::
 }
 
 pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(String, Tensor)]) -> io::Result<()> {
+    /// An array of this size gets an entry in the ZIP64 format.
+    const LARGE_BYTES: usize = 1 << 31;
     let mut archive = ZipWriter::new(file);
     let mut written = HashSet::new();
-    // A model may list an output twice.
-    for (name, tensor) in arrays.iter().filter(|(name, _)| written.insert(name)) {
+    for (name, tensor) in arrays {
+        // A model may list an output twice, but an archive holds each name once.
+        let is_new = written.insert(name);
+        if !is_new {
+            continue;
+        }
+        let is_large = tensor.bytes().len() >= LARGE_BYTES;
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        archive.start_file(format!("{name}.npy"), options.large_file(tensor.bytes().len() >= 1 << 31))?;
+        archive.start_file(format!("{name}.npy"), options.large_file(is_large))?;
         write_npy(&mut archive, tensor)?;
     }
     Ok(archive.finish().map(drop)?)

@@ -46,7 +46,7 @@ impl StateLayout {
             offsets.push(offset);
             end = offset + fact.bytes().unwrap_or(0);
         }
-        // The static arena follows them.
+        // The size is rounded up because the static arena follows the states, and must be aligned.
         Self { offsets, bytes: end.next_multiple_of(ARENA_ALIGNMENT) }
     }
 }

@@ -117,7 +117,8 @@ fn write_output(out: &mut dyn Write, parameter: &Parameter, expected: &Expected)
 
     let [range, tolerance] = [*range, *tolerance].map(double);
     let value_of = if port.dtype == DType::F16 { "widen_half" } else { "AS_IT_IS" };
-    let label = string(&port.name.chars().take(200).collect::<String>());
+    const MOST_LABEL_LETTERS: usize = 200;
+    let label = string(&port.name.chars().take(MOST_LABEL_LETTERS).collect::<String>());
     Ok(format!(
         "    COMPARE({label}, {name}, {value_of}, {name}_expected, {step}, {range}, TOLERANCE({tolerance}));\n"
     ))

@@ -107,8 +107,9 @@ pub(super) fn string(text: &str) -> String {
 
 /// A name from the model, shortened and made safe to stand inside a comment.
 pub(super) fn comment(text: &str) -> String {
+    const MOST_LETTERS: usize = 100;
     let is_safe = |letter: char| matches!(letter, ' '..='~') && !"*?\\".contains(letter);
-    text.chars().take(100).map(|letter| if is_safe(letter) { letter } else { '_' }).collect()
+    text.chars().take(MOST_LETTERS).map(|letter| if is_safe(letter) { letter } else { '_' }).collect()
 }
 
 #[cfg(test)]

@@ -193,7 +193,7 @@ impl<'g> PatchBuilder<'g> {
         }
         let (new, how) = match self.how_to_replace(old, new) {
             Some(how) => (new, how),
-            // The name must stay, and so would a node like the one that is there.
+            // An Identity would have to keep the name. If one does already, replacing it gains nothing.
             None if matches!(graph.producer(old), Some((_, Op::Identity))) => return Err(graph.why_kept(old)),
             None => (self.add(Op::Identity, &[new])?, How::TakeOver),
         };

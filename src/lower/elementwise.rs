@@ -86,7 +86,7 @@ impl Lowering<'_> {
             Variadic::Max => Arithmetic::Max,
         };
         let count = call.operands.count();
-        // Bytes between two steps would be rounded once too often.
+        // Only a single step may write 8 bits. With more, the partial results would be rounded too.
         let is_one_step = count == 2 && op != Variadic::Mean;
         let quantization = if is_one_step { self.result_quantization(call) } else { None };
         let mut total = self.real_input(call, 0)?;

@@ -30,7 +30,7 @@ pub(crate) fn lower(graph: &Graph, options: &Options) -> Result<Program, Unsuppo
         }
     }
     lowering.emitter.node = None;
-    // No node has defined the constants among the observed tensors.
+    // An observed tensor may be a constant, which no node has defined.
     for &value in &options.observed {
         if !lowering.is_defined(value) {
             let constant = lowering.required_view(value)?;
@@ -105,7 +105,7 @@ impl<'g> Lowering<'g> {
             }
             Op::Gemm(gemm) => self.gemm(call, gemm),
             Op::MatMul => self.matmul(call),
-            // The C has kernels for these three as they fall back.
+            // For C these three fall back, since the C has kernels for their fallback steps.
             Op::MatMulInteger if !self.options.is_for_c() => self.dynamic_product(call),
             Op::DynamicQuantizeLinear if !self.options.is_for_c() => self.dynamic_quantize(call),
             Op::Recurrent(op) if !self.options.is_for_c() => self.recur(call, op),

@@ -121,7 +121,8 @@ impl Lowering<'_> {
             let multipliers = scales.fixed_multipliers(input.into(), output.into());
             requantization.multipliers = Multipliers::Fixed(multipliers.into());
         } else {
-            // A QDQ group's floats neither wrap around nor turn an infinite factor into a number.
+            // A QDQ group computes in floats, which neither wrap around nor turn an infinite factor into a
+            // number. Where integers might do either, the results would differ, so they are not used.
             let bytes = self.emitter.constant_at(&weights)?.bytes();
             let may_overflow =
                 matches!(key.bias, Bias::Floats(_)) && !never_overflows(bytes, &weight_zero_points, &bias);

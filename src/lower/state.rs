@@ -54,7 +54,7 @@ impl Program {
                 operand.place = stand_in;
             }
         }
-        // From the back, so that each position still holds when its turn comes.
+        // The copies are inserted from the back, so that none shifts the position of one still to come.
         copies.sort_by_key(|&(position, _)| position);
         for (position, copy) in copies.into_iter().rev() {
             self.steps.insert(position, copy);

@@ -22,7 +22,7 @@ impl Lowering<'_> {
                 let rows = self.feature_rows(call)?;
                 let fill = self.emitter.constant(&Tensor::vector(&fill[..]));
                 if missing.is_nan() {
-                    // Only NaN differs from itself.
+                    // Comparing a value with itself finds NaN, the only value that differs from itself.
                     let is_given =
                         self.combine(Arithmetic::Equal, [rows.clone(), rows.clone()], call.result, None)?;
                     self.chosen(call, [is_given, rows, fill])

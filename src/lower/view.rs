@@ -97,7 +97,7 @@ impl View {
     pub fn order(&self) -> Order {
         let mut order = row_major(self.rank());
         order.sort_by_key(|&axis| match self.strides[axis] {
-            // An axis that repeats goes to the outside.
+            // An axis with a stride of zero only repeats its elements, and counts as the outermost.
             0 => Reverse(usize::MAX),
             stride => Reverse(stride.unsigned_abs()),
         });

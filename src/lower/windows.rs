@@ -50,7 +50,7 @@ impl Lowering<'_> {
         check_window_kernel(call)?;
         let mut output = self.result_quantization(call);
         if pooling == Pooling::Max {
-            // The largest of some bytes needs no other scale than theirs.
+            // A maximum is one of the input's bytes, so the result can keep the input's quantisation.
             output = output.or(image.quantization);
         }
         let quantizations = image.quantization.zip(output).map(Into::into);

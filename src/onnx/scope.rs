@@ -29,7 +29,7 @@ pub(super) fn captured(node: &NodeProto) -> Vec<&str> {
 /// Whether two nodes have the same attributes, whatever the tensors that their subgraphs capture are called.
 pub(crate) fn has_same_attributes(a: &NodeProto, b: &NodeProto) -> bool {
     let anonymous = |node: &NodeProto| {
-        // No real name starts with a NUL byte.
+        // Captures are renamed to their numbers. A NUL byte in front keeps these apart from any real name.
         let renames = captured(node).into_iter().enumerate().map(|(k, name)| (name.into(), format!("\0{k}")));
         let mut copy = node.clone();
         rename_captured(&mut copy, &renames.collect());

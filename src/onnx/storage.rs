@@ -101,7 +101,7 @@ fn check_names(source: &Source, path: &Path, real: &Path, data_path: &Path) -> i
 /// Two files cannot be replaced in one step. So while the old data gives way, the model on disk is an interim one,
 /// which reads a second copy of the new data. A hard link would save that copy, but `onnx.load` refuses one.
 fn save_with_data(proto: &ModelProto, read: &External, path: &Path, data_path: &Path) -> io::Result<()> {
-    // The weights are as private as the old ones, or else as the old model.
+    // The new weights get the permissions of the old ones, or of the old model if there were none.
     let like = if data_path.exists() { data_path } else { path };
     let stage_both = |data_path: &Path| -> io::Result<[Staged; 2]> {
         let mut proto = proto.clone();

@@ -71,7 +71,7 @@ impl Op {
             (Self::Variadic(_), ..8) => (1..inputs.count()).all(|port| {
                 shape(0).zip(shape(port)).is_some_and(|(a, b)| a.len() == b.len() && ends_with(a, b))
             }),
-            // Its slopes go by the channels there.
+            // Before opset 7, PRelu has one slope for each channel, and does not broadcast.
             (Self::Binary(Binary::PRelu), ..7) => false,
             (Self::Binary(_), ..7) => shape(0).zip(shape(1)).is_some_and(|(a, b)| repeats_over(a, b)),
             (Self::Gemm(gemm), ..7) => match (gemm.shape(inputs), shape(2)) {

@@ -77,7 +77,7 @@ pub(super) fn required<'a>(inputs: &[Option<&'a Tensor>], port: usize) -> Evalua
     inputs.get(port).copied().flatten().ok_or_else(|| EvalError::Invalid(format!("input {port} is missing")))
 }
 
-/// What `op` holds beside each element of its result, which it computes all at once in a wider type.
+/// The bytes that `op` needs beside each element of its result, which it computes all at once in a wider type.
 fn working_bytes(op: &Op) -> usize {
     match op {
         Op::MaxPool(_) => 24,
@@ -89,7 +89,7 @@ fn working_bytes(op: &Op) -> usize {
     }
 }
 
-/// What `op` holds for each position along each axis of its result, to say where that reads from.
+/// The bytes that `op` needs for each position along each axis of its result, to note where that position reads.
 fn bytes_per_position(op: &Op) -> usize {
     match op {
         Op::Resize(_) => 128,

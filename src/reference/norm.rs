@@ -119,7 +119,7 @@ pub(super) fn local_response(call: &Call, size: usize, coefficients: [f32; 3]) -
 pub(super) fn softmax(call: &Call, axis: i64, flatten: bool, finish: fn(f64) -> f64) -> Evaluated {
     let lanes = Lanes::new(call.input(0)?, softmax_axes(axis, flatten, call.shape().len())?)?;
     lanes.map(call.dtype(), call.shape(), &|lane: &mut Vec<f64>| {
-        // Shifted first: beside a huge peak, the logarithm of the sum would be rounded away.
+        // The peak is subtracted first. Beside a huge peak, the logarithm of the sum would be rounded away.
         let peak = lane.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         for x in lane.iter_mut() {
             *x -= peak;

@@ -57,7 +57,7 @@ pub(super) fn dynamic(call: &Call) -> Evaluated<Vec<Tensor>> {
     let input = call.input(0)?;
     let widen = |(min, max): (f32, f32), &x: &f32| (min.min(x), max.max(x));
     let (min, max) = input.values::<f32>()?.iter().fold((0.0, 0.0), widen);
-    let scale = if max == min { 1.0 } else { (max - min) / 255.0 };
+    let scale = if max == min { 1.0 } else { (max - min) / f32::from(u8::MAX) };
     let zero = Tensor::scalar((-min / scale).round_ties_even() as u8);
     let scale = Tensor::scalar(scale);
     let op = Op::QuantizeLinear(Quantization::default());

@@ -66,16 +66,20 @@ pub(super) fn stft(call: &Call, op: &Stft) -> Evaluated {
 
 /// Each band is a triangle that rises from the peak of the band below, and falls to that of the band above.
 pub(super) fn mel_weights(call: &Call) -> Evaluated {
+    // The mel scale is nearly linear below this frequency, and logarithmic above it.
+    const CORNER_HERTZ: f64 = 700.0;
+    const MELS_PER_DECADE: f64 = 2595.0;
     let number = |port| Ok::<_, EvalError>(load::<f64>(call.input(port)?)[0]);
     let bins = call.shape()[0];
     let bands = call.shape()[1];
     let length = number(1)?;
     let rate = number(2)?;
-    let mel = |hertz: f64| 2595.0 * (1.0 + hertz / 700.0).log10();
+    let mel = |hertz: f64| MELS_PER_DECADE * (1.0 + hertz / CORNER_HERTZ).log10();
     let lowest = mel(number(3)?);
     let step = (mel(number(4)?) - lowest) / (bands + 2) as f64;
     let bin_of_peak = |peak: usize| {
-        let hertz = 700.0 * (10f64.powf((lowest + peak as f64 * step) / 2595.0) - 1.0);
+        let mels = lowest + peak as f64 * step;
+        let hertz = CORNER_HERTZ * (10f64.powf(mels / MELS_PER_DECADE) - 1.0);
         ((length + 1.0) * hertz / rate).floor()
     };
 

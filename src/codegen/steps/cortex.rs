@@ -29,7 +29,7 @@ pub(super) fn convolve(emitter: &mut Emitter, cpu: Cpu, step: &Step, geometry: &
             let filters = share.part_of(all);
             let bytes =
                 if is_depthwise { tap_quads(&filters, own) } else { panels(&filters, own, &cpu.family()) };
-            // As words, so that they are aligned.
+            // The bytes are stored as 32-bit words, so that the C aligns them.
             Tensor::vector(bytemuck::pod_collect_to_vec::<_, i32>(&bytes))
         };
         let (Some(all_weights), Some(all_biases)) =

@@ -26,7 +26,7 @@ fn product_ratio(a: Grid, b: Grid, to: Grid) -> Multiplier {
 }
 
 fn addition(a: Grid, b: Grid, to: Grid, is_difference: bool) -> Formula {
-    // As far as the operands can go left and leave room for their sum.
+    // The operands are shifted left for precision, as far as still leaves room for their sum.
     let left_shift = if a.dtype.is_8_bit() && b.dtype.is_8_bit() { 20 } else { 15 };
     let common = 2.0 * f64::from(a.scale.max(b.scale));
     let inputs = [a, b].map(|input| Multiplier::new(f64::from(input.scale) / common));
@@ -35,10 +35,13 @@ fn addition(a: Grid, b: Grid, to: Grid, is_difference: bool) -> Formula {
 }
 
 fn curve(input: Grid, is_tanh: bool) -> Option<Curve> {
-    // 24 samples for each unit, and 512 parts for each sample.
-    let mut factor = f64::from(input.scale) * 24.0 * 512.0;
+    // The curve is a table of samples, and an input is a position in it, in parts of a sample.
+    const SAMPLES_PER_UNIT: f64 = 24.0;
+    const PARTS_PER_SAMPLE: f64 = 512.0;
+    const GREATEST_SHIFT: i32 = 30;
+    let mut factor = f64::from(input.scale) * SAMPLES_PER_UNIT * PARTS_PER_SAMPLE;
     let mut shift = 0;
-    while factor <= f64::from(i16::MAX) / 2.0 && shift < 30 {
+    while factor <= f64::from(i16::MAX) / 2.0 && shift < GREATEST_SHIFT {
         factor *= 2.0;
         shift += 1;
     }

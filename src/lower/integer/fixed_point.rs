@@ -19,12 +19,13 @@ impl Multiplier {
     pub fn new(factor: f64) -> Self {
         let (fraction, mut shift) = libm::frexp(factor);
         let mut fraction = (fraction * 2f64.powi(31)).round() as i64;
+        // Rounding may carry the fraction up to one, which an `i32` cannot hold.
         if fraction == 1 << 31 {
             fraction /= 2;
             shift += 1;
         }
         if shift < Self::LEAST_SHIFT {
-            // It turns every number into zero, and still has the usual form.
+            // So small a factor turns every number into zero. This one does too, with a fraction in the usual range.
             return Self { fraction: 1 << 30, shift: Self::LEAST_SHIFT - 1 };
         }
         Self { fraction: fraction as i32, shift: shift.min(Self::GREATEST_SHIFT) }

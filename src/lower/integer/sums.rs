@@ -77,7 +77,7 @@ impl Lowering<'_> {
         let mut grid = Grid { scale: scale as f32, zero_point: zero_point as i32, ..target.grid };
         let result = if is_pool {
             if grid != target.grid {
-                // It holds the average of bytes of either sign.
+                // 16 bits hold the average, whether the bytes are signed or not.
                 grid.dtype = DType::I16;
             }
             let sums = Source { view, grid: Grid { zero_point: 0, dtype: DType::I32, ..grid } };

@@ -42,12 +42,16 @@ fn widening(scale: f32, integer_bits: i32) -> (Multiplier, i32) {
 
 /// `x * clamp(x / 6 + 1 / 2, 0, 1)` in 16-bit fixed point.
 fn hard_swish(x: i32, input_scale: f32, output_scale: f32) -> i32 {
+    /// The fixed-point numbers have 15 bits after the point.
+    const ONE: i32 = 1 << 15;
+    /// Seven more bits make an 8-bit input fill 16 bits.
+    const REFINEMENT: i32 = 1 << 7;
     let saturate = |x: i64| x.clamp(i16::MIN.into(), i16::MAX.into()) as i32;
-    let times = |a: i32, b: i32| (a * b + (1 << 14)) >> 15;
-    // Seven more bits fill 16.
-    let fine = x * 128;
-    let to_output = Multiplier::of_product(input_scale, 1.0 / 128.0, output_scale);
-    let to_third = Multiplier::of_product(input_scale, 1.0 / 128.0, 3.0 / 32768.0);
+    let times = |a: i32, b: i32| (a * b + ONE / 2) >> ONE.ilog2();
+    let fine = x * REFINEMENT;
+    let fine_step = 1.0 / REFINEMENT as f32;
+    let to_output = Multiplier::of_product(input_scale, fine_step, output_scale);
+    let to_third = Multiplier::of_product(input_scale, fine_step, 3.0 / ONE as f32);
 
     // x / 3, which saturates at -1 and 1. The last doubling comes after the product, which may halve it.
     let third = if to_third.shift > 0 {
@@ -56,8 +60,8 @@ fn hard_swish(x: i32, input_scale: f32, output_scale: f32) -> i32 {
     } else {
         shift_rounded(times(fine, to_third.short_fraction()), -to_third.shift)
     };
-    let gate = (third + (1 << 15)) >> 1;
-    let product = gate * times(fine, to_output.short_fraction()) / (1 << 15);
+    let gate = (third + ONE) >> 1;
+    let product = gate * times(fine, to_output.short_fraction()) / ONE;
     shift_rounded(product, (-to_output.shift).max(0))
 }
 

@@ -46,7 +46,7 @@ impl Recipe for FuseAttention {
         let scale = Some(formula.scale as f32);
         let attention = Attention { scale, query_heads: heads, key_heads: heads, ..Attention::default() };
         let fused = patch.add(attention, &inputs)?;
-        // It can only go if all that follows from it does.
+        // The first product must go. That fails if anything else still needs a tensor that follows from it.
         patch.consume(formula.first_product);
         Ok(patch.replace(result, fused)?)
     }

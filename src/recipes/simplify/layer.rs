@@ -152,7 +152,7 @@ impl<'g> LinearLayer<'g> {
         };
         let runs_per_group = self.weight.len() / run / groups;
         let channels_per_group = self.channels / groups;
-        Skip::unless(shape[0] % groups == 0, "the weight does not divide into its groups")?;
+        Skip::unless(shape[0].is_multiple_of(groups), "the weight does not divide into its groups")?;
         let mut values = self.weight.to_f64s().unwrap_or_default();
         let mut largest = vec![0f64; self.channels];
         for (index, run) in values.chunks_mut(run).enumerate() {

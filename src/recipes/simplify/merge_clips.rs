@@ -78,7 +78,7 @@ impl Clamp {
             }
             _ => return None,
         }
-        // This fails for NaN too.
+        // A bound that is NaN fails this comparison too.
         (clamp.low <= clamp.high).then_some(clamp)
     }
 }
