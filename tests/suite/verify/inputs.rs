@@ -9,6 +9,7 @@ use aidge_rs::{
 
 use super::text::model_on;
 use super::{check, model_of, times};
+use crate::net::for_any;
 
 #[test]
 fn a_size_taken_for_even_is_caught() {
@@ -119,13 +120,13 @@ fn counting(factor: &str, last: &str) -> onnx_protobuf::ModelProto {
 
 #[test]
 fn an_input_that_sets_a_size_is_positive() {
-    for seed in 0..8 {
+    for_any(8, |mut choices| {
         let mut options = VerifyOptions::default();
-        options.seed = seed;
+        options.seed = choices.noise.u32(..).into();
         let models = ["y = Neg steps", "y = Abs steps"].map(|last| super::load(&counting("9", last)));
         let verification = verify(&models[0], &models[1], &options).unwrap();
         assert!(verification.difference.is_some() && verification.runs == 1, "{verification}");
-    }
+    });
 }
 
 #[test]
