@@ -130,11 +130,14 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 
 /// The whole file, or [`ErrorKind::FileTooLarge`] if it has more than `limit` bytes.
 pub(crate) fn read_within(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
     let too_large =
         || io::Error::new(ErrorKind::FileTooLarge, format!("it is past the limit of {limit} bytes"));
-    let size =
-        usize::try_from(file.metadata()?.len()).ok().filter(|&size| size <= limit).ok_or_else(too_large)?;
+    let size = match usize::try_from(file.metadata()?.len()) {
+        Ok(size) if size <= limit => size,
+        _ => return Err(too_large()),
+    };
     if let Some(free) = shortfall(size) {
         return Err(io::Error::new(
             ErrorKind::OutOfMemory,

@@ -44,7 +44,8 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
         )
     };
     let npyz::DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
-    let (width, is_wide) = (kind.num_bytes().unwrap_or(0), kind.type_char() == TypeChar::UnicodeStr);
+    let width = kind.num_bytes().unwrap_or(0);
+    let is_wide = kind.type_char() == TypeChar::UnicodeStr;
     let is_text = is_wide || kind.type_char() == TypeChar::ByteStr;
     let number = TYPES.iter().find(|row| (row.1, row.0.bytes_for(1)) == (kind.type_char(), width));
     let dtype = number
@@ -56,7 +57,9 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
     let mut bytes = read_elements(file, &shape, width)?;
     if kind.endianness() == Endianness::Big {
         let unit = if is_wide { CHARACTER_BYTES } else { dtype.bytes_for(1).max(1) };
-        bytes.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
+        for element in bytes.chunks_exact_mut(unit) {
+            element.reverse();
+        }
     }
     let is_transposed = header.order() == Order::Fortran;
     if is_transposed {
@@ -68,10 +71,11 @@ pub(crate) fn read_npy(file: &mut dyn Read) -> Result<Tensor> {
         }
         _ => Tensor::from_bytes(dtype, shape, bytes.into())?,
     };
-    match is_transposed {
-        true => Ok(reference::evaluate(&Op::Transpose { perm: Vec::new() }, &[Some(&tensor)], 1)?.remove(0)),
-        false => Ok(tensor),
+    if !is_transposed {
+        return Ok(tensor);
     }
+    let reverse_axes = Op::Transpose { perm: Vec::new() };
+    Ok(reference::evaluate(&reverse_axes, &[Some(&tensor)], 1)?.remove(0))
 }
 
 pub(crate) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> {
@@ -81,9 +85,11 @@ pub(crate) fn read_npz(file: impl Read + Seek) -> Result<Vec<(String, Tensor)>> 
     let read = |(index, name): (usize, &String)| {
         let name = name.strip_suffix(".npy").unwrap_or(name);
         let mut entry = archive.by_index(index)?;
-        // The checksum is compared at the end of the entry.
-        let tensor = read_npy(&mut entry)
-            .and_then(|tensor| Ok(io::copy(&mut entry, &mut io::sink()).map(|_| tensor)?));
+        // The entry is read to its end, since only then is its checksum compared.
+        let tensor = read_npy(&mut entry).and_then(|tensor| {
+            io::copy(&mut entry, &mut io::sink())?;
+            Ok(tensor)
+        });
         Ok((name.to_owned(), tensor.map_err(|error| format!("array `{name}`: {error}"))?))
     };
     names.iter().enumerate().map(read).collect()
@@ -97,7 +103,10 @@ pub(crate) fn read_plain_header(file: &mut dyn Read, dtype: DType) -> Result<Opt
         && kind.num_bytes() == Some(dtype.bytes_for(1))
         && kind.endianness() != Endianness::Big
         && header.order() == Order::C;
-    Ok(is_plain.then(|| header.shape().iter().map(|&size| size as usize).collect()))
+    if !is_plain {
+        return Ok(None);
+    }
+    Ok(Some(header.shape().iter().map(|&size| size as usize).collect()))
 }
 
 pub(crate) fn write_npy(file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
@@ -124,11 +133,19 @@ fn write_header(file: &mut dyn Write, descriptor: &str, shape: &[usize]) -> io::
 }
 
 pub(crate) fn write_npz(file: impl Write + Seek, arrays: &[(String, Tensor)]) -> io::Result<()> {
-    let (mut archive, mut written) = (ZipWriter::new(file), HashSet::new());
-    // A model may list an output twice.
-    for (name, tensor) in arrays.iter().filter(|(name, _)| written.insert(name)) {
+    /// An array of this size gets an entry in the ZIP64 format.
+    const LARGE_BYTES: usize = 1 << 31;
+    let mut archive = ZipWriter::new(file);
+    let mut written = HashSet::new();
+    for (name, tensor) in arrays {
+        // A model may list an output twice, but an archive holds each name once.
+        let is_new = written.insert(name);
+        if !is_new {
+            continue;
+        }
+        let is_large = tensor.bytes().len() >= LARGE_BYTES;
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        archive.start_file(format!("{name}.npy"), options.large_file(tensor.bytes().len() >= 1 << 31))?;
+        archive.start_file(format!("{name}.npy"), options.large_file(is_large))?;
         write_npy(&mut archive, tensor)?;
     }
     Ok(archive.finish().map(drop)?)
@@ -151,9 +168,10 @@ fn read_elements(file: &mut dyn Read, shape: &[usize], width: usize) -> Result<V
 
 fn decode_text(bytes: &[u8], is_wide: bool) -> String {
     let letter = |&code| char::from_u32(u32::from_le_bytes(code)).unwrap_or(char::REPLACEMENT_CHARACTER);
-    let text = match is_wide {
-        true => bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(letter).collect(),
-        false => String::from_utf8_lossy(bytes),
+    let text = if is_wide {
+        bytes.as_chunks::<CHARACTER_BYTES>().0.iter().map(letter).collect()
+    } else {
+        String::from_utf8_lossy(bytes)
     };
     text.trim_end_matches('\0').into()
 }
@@ -200,8 +218,8 @@ mod tests {
     #[test]
     fn an_archive_keeps_exact_names_and_every_type() {
         let labels = Tensor::from_strings(vec![2], vec!["é".into(), "long".into()]).unwrap();
-        let (scalar, empty) =
-            (Tensor::scalar(half::f16::ONE), Tensor::new([0, 2], Vec::<bool>::new()).unwrap());
+        let scalar = Tensor::scalar(half::f16::ONE);
+        let empty = Tensor::new([0, 2], Vec::<bool>::new()).unwrap();
         let arrays = [("/a/../b:0".into(), labels), ("c.npy".into(), scalar), ("größe".into(), empty)];
         let mut file = Cursor::new(Vec::new());
         write_npz(&mut file, &arrays).unwrap();

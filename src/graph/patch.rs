@@ -187,12 +187,13 @@ impl<'g> PatchBuilder<'g> {
             return Err(GraphError::NotReplaceable(name()));
         }
         if graph[old].fact.unify(self.fact(new)).is_none() {
-            let (old, new) = (graph[old].fact.to_string(), self.fact(new).to_string());
+            let old = graph[old].fact.to_string();
+            let new = self.fact(new).to_string();
             return Err(GraphError::Mismatch { tensor: name(), old, new });
         }
         let (new, how) = match self.how_to_replace(old, new) {
             Some(how) => (new, how),
-            // The name must stay, and so would a node like the one that is there.
+            // An Identity would have to keep the name. If one does already, replacing it gains nothing.
             None if matches!(graph.producer(old), Some((_, Op::Identity))) => return Err(graph.why_kept(old)),
             None => (self.add(Op::Identity, &[new])?, How::TakeOver),
         };
@@ -269,9 +270,11 @@ impl<'g> PatchBuilder<'g> {
     ) -> Result<ValueId, GraphError> {
         let old = &self.graph[node];
         let holds_inputs = !op.held_inputs(self.graph.opset).is_empty();
-        let source = old.source.clone().filter(|_| op == old.op && !holds_inputs);
+        let source = if op == old.op && !holds_inputs { old.source.clone() } else { None };
         let result = self.add_declared(Node { source, ..Node::new(op, inputs) }, &[Fact::default()])?[0];
-        self.patch.nodes.last_mut().into_iter().for_each(|new| new.namesake = Some(node));
+        if let Some(new) = self.patch.nodes.last_mut() {
+            new.namesake = Some(node);
+        }
         Ok(result)
     }
 
@@ -346,13 +349,13 @@ impl Build for PatchBuilder<'_> {
         if !is_internable(&tensor) {
             return self.push(self.hint("constant"), tensor.into(), None);
         }
-        self.graph.find_interned(&tensor).or_else(|| self.interned.get(&tensor).copied()).unwrap_or_else(
-            || {
-                let value = self.push("ints".into(), tensor.clone().into(), None);
-                self.interned.insert(tensor, value);
-                value
-            },
-        )
+        let known = self.graph.find_interned(&tensor).or_else(|| self.interned.get(&tensor).copied());
+        if let Some(value) = known {
+            return value;
+        }
+        let value = self.push("ints".into(), tensor.clone().into(), None);
+        self.interned.insert(tensor, value);
+        value
     }
 
     fn add_with_subgraphs(

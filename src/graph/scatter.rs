@@ -34,24 +34,32 @@ impl Graph {
     /// `node` as a scatter along edges, if it is one and all its shapes are fixed.
     pub(crate) fn edge_scatter(&self, id: NodeId) -> Option<EdgeScatter> {
         let node = &self[id];
-        let (initial, indices, messages) = (node.input(0)?, node.input(1)?, node.input(2)?);
+        let initial = node.input(0)?;
+        let indices = node.input(1)?;
+        let messages = node.input(2)?;
         let shape = |value: ValueId| self[value].fact().fixed_shape();
-        let (mut spread, messages_shape) = (shape(initial)?, shape(messages)?);
+        let mut spread = shape(initial)?;
+        let messages_shape = shape(messages)?;
         let (axis, reduction) = match node.op {
             Op::ScatterElements { axis, reduction } => (axis_index(axis, spread.len()).ok()?, reduction),
             Op::ScatterND { reduction } if matches!(shape(indices)?[..], [_, 1]) => (0, reduction),
             _ => return None,
         };
         spread[axis] = messages_shape[axis];
-        let destinations = self.indices_along(indices, axis).filter(|_| spread == messages_shape)?;
+        if spread != messages_shape {
+            return None;
+        }
+        let destinations = self.indices_along(indices, axis)?;
         Some(EdgeScatter { initial, messages, result: node.output(0)?, destinations, axis, reduction })
     }
 
     /// The features and the indices from which `value` is gathered, if it has one slice of them for each edge.
     pub(crate) fn edge_gather(&self, value: ValueId, axis: usize) -> Option<(ValueId, Indices)> {
         let (node, op) = self.producer(value)?;
-        let (features, indices) = (self[node].input(0)?, self[node].input(1)?);
-        let (mut shape, result) = (self[features].fact().fixed_shape()?, self[value].fact().fixed_shape()?);
+        let features = self[node].input(0)?;
+        let indices = self[node].input(1)?;
+        let mut shape = self[features].fact().fixed_shape()?;
+        let result = self[value].fact().fixed_shape()?;
         let is_along_axis = |own: i64| axis_index(own, shape.len()) == Ok(axis);
         let edge_axis = match (op, &self[indices].fact().fixed_shape()?[..]) {
             (&Op::Gather { axis }, [_]) if is_along_axis(axis) => 0,
@@ -60,13 +68,17 @@ impl Graph {
             _ => return None,
         };
         shape[axis] = result[axis];
-        Some((features, self.indices_along(indices, edge_axis).filter(|_| shape == result)?))
+        if shape != result {
+            return None;
+        }
+        Some((features, self.indices_along(indices, edge_axis)?))
     }
 
     /// `indices`, if they vary along no other axis than `axis`.
     fn indices_along(&self, indices: ValueId, axis: usize) -> Option<Indices> {
         let shape = self[indices].fact().fixed_shape()?;
-        let (edges, later_axes) = (shape[axis], shape.len() - axis - 1);
+        let edges = shape[axis];
+        let later_axes = shape.len() - axis - 1;
         let source = self.unexpanded(indices);
         let own = self[source].fact().fixed_shape()?;
         let runs_along_axis = |sizes: &[usize]| {
@@ -78,7 +90,10 @@ impl Graph {
         };
         let kept = own.len().checked_sub(later_axes + 1)?;
         let compact = constant.without_repeats(|other| other != kept);
-        compact.reshaped(vec![edges]).ok().filter(|_| runs_along_axis(compact.shape())).map(Indices::Known)
+        if !runs_along_axis(compact.shape()) {
+            return None;
+        }
+        compact.reshaped(vec![edges]).ok().map(Indices::Known)
     }
 
     /// The earliest tensor that gives `value` when it is broadcast.
@@ -108,7 +123,7 @@ impl Graph {
         };
         let (before, after) = (self[node.input(0)?].fact(), self[value].fact());
         let is_same = before.dtype == after.dtype && before.fixed_shape()? == after.fixed_shape()?;
-        node.input(0).filter(|_| keeps_elements && is_same)
+        if keeps_elements && is_same { node.input(0) } else { None }
     }
 
     /// The tensor that the branch which an If is sure to take gives as `result`.

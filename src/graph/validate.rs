@@ -24,7 +24,8 @@ impl Graph {
 impl PatchBuilder<'_> {
     /// Gives each needed node a place: its own, or the earliest of those that need it. The rest get none.
     pub(super) fn place_nodes(&mut self) {
-        let (graph, patch) = (self.graph, &mut self.patch);
+        let graph = self.graph;
+        let patch = &mut self.patch;
         let mut needed: Vec<Option<Place>> = vec![None; patch.nodes.len()];
         let need = |needed: &mut [Option<Place>], producer: Option<usize>, place: Place| {
             if let Some(index) =
@@ -54,7 +55,8 @@ impl PatchBuilder<'_> {
     }
 
     pub(super) fn validate(&self) -> Result<(), GraphError> {
-        let (graph, patch) = (self.graph, &self.patch);
+        let graph = self.graph;
+        let patch = &self.patch;
         if let Some(output) = patch.outputs.iter().find(|output| self.successors.contains_key(output)) {
             return Err(GraphError::IsOutput(graph[output].name().into()));
         }
@@ -73,7 +75,8 @@ impl PatchBuilder<'_> {
             }
         }
         for replacement in &patch.replacements {
-            let (old, ready) = (replacement.old, self.ready(replacement.new));
+            let old = replacement.old;
+            let ready = self.ready(replacement.new);
             let is_early = |reader: NodeId| graph.position(reader) <= ready && !doomed.contains(&reader);
             if ready > self.ready(old) && graph[old].readers().any(is_early) {
                 return Err(self.out_of_order(old));
@@ -84,7 +87,8 @@ impl PatchBuilder<'_> {
 
     /// A subgraph may use a name that the graph defines after it, but not one that it defines before.
     fn check_scopes(&self) -> Result<(), GraphError> {
-        let (graph, patch) = (self.graph, &self.patch);
+        let graph = self.graph;
+        let patch = &self.patch;
         let has_subgraph =
             |new: &NewNode| new.node.source.iter().any(|node| node.subgraphs().next().is_some());
         let adds_subgraph = patch.nodes.iter().any(has_subgraph);
@@ -93,7 +97,10 @@ impl PatchBuilder<'_> {
                 && change.how != How::Redirect
                 && (adds_subgraph || self.ready(change.new) < self.ready(change.old))
         });
-        clash.map_or(Ok(()), |change| Err(GraphError::IsShadowed(graph[change.old].name().into())))
+        match clash {
+            Some(change) => Err(GraphError::IsShadowed(graph[change.old].name().into())),
+            None => Ok(()),
+        }
     }
 
     /// The position after which `value` can be read.
@@ -111,7 +118,8 @@ impl PatchBuilder<'_> {
 
     /// The nodes that the patch leaves without a reader.
     fn doomed(&self) -> HashSet<NodeId> {
-        let (graph, patch) = (self.graph, &self.patch);
+        let graph = self.graph;
+        let patch = &self.patch;
         let replaced: HashSet<_> = patch.replaced().collect();
         let placed = patch.nodes.iter().filter(|new| new.place.is_some());
         let borrowed: HashSet<_> = (placed.flat_map(|new| new.node.reads()))
@@ -132,7 +140,9 @@ impl PatchBuilder<'_> {
             let is_free =
                 |value| !borrowed.contains(&value) && (replaced.contains(&value) || is_unread(value));
             if graph[node].outputs().all(is_free) && doomed.insert(node) {
-                graph[node].reads().for_each(|value| *lost_reads.entry(value).or_default() += 1);
+                for value in graph[node].reads() {
+                    *lost_reads.entry(value).or_default() += 1;
+                }
                 candidates.extend(graph.predecessors(node));
             }
         }

@@ -16,7 +16,11 @@ struct Indices<'a> {
 impl Indices<'_> {
     #[inline]
     fn at(&self, edge: usize) -> Result<usize, EvalError> {
-        position(self.narrow.get(edge).map_or_else(|| self.wide[edge], |&index| index.into()), self.rows)
+        let index = match self.narrow.get(edge) {
+            Some(&index) => index.into(),
+            None => self.wide[edge],
+        };
+        position(index, self.rows)
     }
 }
 
@@ -30,7 +34,8 @@ pub(super) fn pass(passing: &Passing, step: &Step, mut operands: Operands) -> Re
     let operand = |port: usize, len: usize| {
         (operands.input::<f32>(port), indices(port + 1, step.inputs[port].len / len), len)
     };
-    let (initial, destinations) = (operands.input::<f32>(0), indices(1, passing.nodes));
+    let initial = operands.input::<f32>(0);
+    let destinations = indices(1, passing.nodes);
     let sources = [operand(2, plan.lhs_len), operand(4, plan.rhs_len)];
     for (node, row) in output.chunks_mut(plan.len()).enumerate() {
         let start = &initial[node * initial_steps[0]..];
@@ -58,7 +63,9 @@ fn message<'a>(passing: &Passing, [lhs, rhs]: [&'a [f32]; 2], computed: &'a mut 
     match passing.message {
         Message::Copy if lhs.len() == plan.len() => return lhs,
         Message::Copy => {
-            computed.iter_mut().zip(&plan.lhs_offsets).for_each(|(out, &offset)| *out = lhs[offset])
+            for (out, &offset) in computed.iter_mut().zip(&plan.lhs_offsets) {
+                *out = lhs[offset];
+            }
         }
         Message::Add => combine(plan, lhs, rhs, computed, |a, b| a + b),
         Message::Sub => combine(plan, lhs, rhs, computed, |a, b| a - b),
@@ -78,11 +85,24 @@ fn message<'a>(passing: &Passing, [lhs, rhs]: [&'a [f32]; 2], computed: &'a mut 
 fn combine(plan: &FeatureBroadcast, lhs: &[f32], rhs: &[f32], out: &mut [f32], op: impl Fn(f32, f32) -> f32) {
     let (run, steps) = plan.run;
     for (first, out) in (0..).step_by(run).zip(out.chunks_exact_mut(run)) {
-        let (a, b) = (&lhs[plan.lhs_offsets[first]..], &rhs[plan.rhs_offsets[first]..]);
+        let a = &lhs[plan.lhs_offsets[first]..];
+        let b = &rhs[plan.rhs_offsets[first]..];
         match steps {
-            [_, 0] => out.iter_mut().zip(a).for_each(|(out, &a)| *out = op(a, b[0])),
-            [0, _] => out.iter_mut().zip(b).for_each(|(out, &b)| *out = op(a[0], b)),
-            _ => out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = op(a, b)),
+            [_, 0] => {
+                for (out, &a) in out.iter_mut().zip(a) {
+                    *out = op(a, b[0]);
+                }
+            }
+            [0, _] => {
+                for (out, &b) in out.iter_mut().zip(b) {
+                    *out = op(a[0], b);
+                }
+            }
+            _ => {
+                for (out, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
+                    *out = op(a, b);
+                }
+            }
         }
     }
 }
@@ -90,14 +110,30 @@ fn combine(plan: &FeatureBroadcast, lhs: &[f32], rhs: &[f32], out: &mut [f32], o
 fn reduce(reducer: Reducer, message: &[f32], row: &mut [f32]) {
     let pairs = row.iter_mut().zip(message);
     match reducer {
-        Reducer::Last => pairs.for_each(|(out, &new)| *out = new),
-        Reducer::Sum => pairs.for_each(|(out, new)| *out += new),
-        Reducer::Product => pairs.for_each(|(out, new)| *out *= new),
+        Reducer::Last => {
+            for (out, &new) in pairs {
+                *out = new;
+            }
+        }
+        Reducer::Sum => {
+            for (out, new) in pairs {
+                *out += new;
+            }
+        }
+        Reducer::Product => {
+            for (out, new) in pairs {
+                *out *= new;
+            }
+        }
         Reducer::Max => {
-            pairs.for_each(|(out, &new)| *out = if new > *out || new.is_nan() { new } else { *out })
+            for (out, &new) in pairs {
+                *out = if new > *out || new.is_nan() { new } else { *out };
+            }
         }
         Reducer::Min => {
-            pairs.for_each(|(out, &new)| *out = if new < *out || new.is_nan() { new } else { *out })
+            for (out, &new) in pairs {
+                *out = if new < *out || new.is_nan() { new } else { *out };
+            }
         }
     }
 }

@@ -44,7 +44,9 @@ fn run_in<T: Real>(stage: Stage, layout: &Layout, dtype: DType, mut operands: Op
         Stage::Keys { features } => {
             let rows = operands.input::<T>(0).chunks(features);
             let keys = operands.output(0).chunks_mut(layout.key_words());
-            rows.zip(keys).for_each(|(row, keys)| find_keys(layout, row, keys));
+            for (row, keys) in rows.zip(keys) {
+                find_keys(layout, row, keys);
+            }
         }
         Stage::Margins => {
             let keys = operands.input::<u32>(0).par_chunks(BLOCK * layout.key_words());
@@ -62,15 +64,21 @@ fn run_in<T: Real>(stage: Stage, layout: &Layout, dtype: DType, mut operands: Op
 fn find_keys<T: Real>(layout: &Layout, row: &[T], keys: &mut [u32]) {
     let slots = layout.slots.iter().map(|slot| slot.read(&layout.scale, row[slot.feature].into()));
     let slots = std::iter::once([0, 0]).chain(slots);
-    match layout.has_masks {
-        true => keys.as_chunks_mut().0.iter_mut().zip(slots).for_each(|(out, both)| *out = both),
-        false => keys.iter_mut().zip(slots).for_each(|(out, [key, _])| *out = key),
+    if layout.has_masks {
+        let (pairs, _) = keys.as_chunks_mut();
+        for (out, key_and_mask) in pairs.iter_mut().zip(slots) {
+            *out = key_and_mask;
+        }
+    } else {
+        for (out, [key, _]) in keys.iter_mut().zip(slots) {
+            *out = key;
+        }
     }
 }
 
 fn margins<T: Real>(layout: &Layout, keys: &[u32], block: &mut [T]) {
-    let (scoring, leaves) =
-        (&layout.scoring, if layout.has_masks { leaves::<true> } else { leaves::<false> });
+    let scoring = &layout.scoring;
+    let leaves = if layout.has_masks { leaves::<true> } else { leaves::<false> };
     block.fill(T::of(NO_VOTE));
     for group in &layout.groups {
         let nodes = &layout.nodes[group.nodes.clone()];
@@ -122,10 +130,13 @@ fn add_votes<T: Real>(layout: &Layout, group: &Group, leaves: [u32; GROUP], tall
 }
 
 fn scores<T: Real, Score: Real>(scoring: &Scoring, margins: &[T], output: &mut [Score]) {
-    let (mut tallies, mut scores) = (Vec::new(), vec![0.0; scoring.targets]);
+    let mut tallies = Vec::new();
+    let mut scores = vec![0.0; scoring.targets];
     for (row, output) in margins.chunks(scoring.targets).zip(output.chunks_mut(scoring.targets)) {
         scoring.scores(tallied(row, &mut tallies), &mut scores);
-        output.iter_mut().zip(&scores).for_each(|(out, &score)| *out = Score::of(score));
+        for (out, &score) in output.iter_mut().zip(&scores) {
+            *out = Score::of(score);
+        }
     }
 }
 

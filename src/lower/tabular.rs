@@ -22,7 +22,7 @@ impl Lowering<'_> {
                 let rows = self.feature_rows(call)?;
                 let fill = self.emitter.constant(&Tensor::vector(&fill[..]));
                 if missing.is_nan() {
-                    // Only NaN differs from itself.
+                    // Comparing a value with itself finds NaN, the only value that differs from itself.
                     let is_given =
                         self.combine(Arithmetic::Equal, [rows.clone(), rows.clone()], call.result, None)?;
                     self.chosen(call, [is_given, rows, fill])
@@ -87,8 +87,9 @@ mod tests {
     fn the_operators_around_trees_run_and_export() {
         let mut graph = Graph::new(18);
         let mut input = |name, dtype| graph.add_input(name, Fact::new(dtype, [200, 2])).unwrap();
-        let (rows, ids, doubles) =
-            (input("rows", DType::F32), input("ids", DType::I64), input("doubles", DType::F64));
+        let rows = input("rows", DType::F32);
+        let ids = input("ids", DType::I64);
+        let doubles = input("doubles", DType::F64);
         let keys = Vec::from_iter((-50..50).rev().step_by(3).chain([1]));
         let values = Tensor::vector(Vec::from_iter((0..=keys.len()).map(|place| place as f32)));
         let nodes = [

@@ -38,7 +38,8 @@ fn empty_graph(proto: &GraphProto, opset: u32) -> Graph {
 fn fill(mut graph: Graph, proto: &mut GraphProto, overridable: bool) -> Result<Graph, LoadFault> {
     let listed: HashSet<_> = proto.input.iter().map(|input| input.name()).collect();
     for stored in std::mem::take(&mut proto.initializer) {
-        let (name, tensor) = (stored.name().to_owned(), tensor_from_proto(&stored)?);
+        let name = stored.name().to_owned();
+        let tensor = tensor_from_proto(&stored)?;
         graph.add_initializer(
             &name,
             tensor,
@@ -96,12 +97,17 @@ fn import_node<B: Build>(
         let reader = || format!("{} node `{}`", source.op_type(), label());
         find(target, name).ok_or_else(|| LoadFault::Undefined { reader: reader(), tensor: name.into() })
     };
-    let inputs = source.input.iter().map(|name| (!name.is_empty()).then(|| resolve(name)).transpose());
-    let mut inputs: Vec<_> = inputs.collect::<Result<_, _>>()?;
+    let mut inputs = Vec::with_capacity(source.input.len());
+    for name in &source.input {
+        // An empty name stands for an input that is left out.
+        let input = if name.is_empty() { None } else { Some(resolve(name)?) };
+        inputs.push(input);
+    }
     let captured = scope::captured(source);
     let captures: Vec<_> = captured.iter().map(|name| resolve(name)).collect::<Result<_, _>>()?;
 
-    let dtype = inputs.first().copied().flatten().map_or(DType::Unknown, |input| target.fact(input).dtype);
+    let first_input = inputs.first().copied().flatten();
+    let dtype = first_input.map_or(DType::Unknown, |input| target.fact(input).dtype);
     let malformed = |why| GraphError::InvalidNode { node: label().into(), op: source.op_type().into(), why };
     let (op, held) = match ensemble::read(source) {
         Some(op) => (op.map_err(malformed)?, Vec::new()),
@@ -169,31 +175,43 @@ fn import_subgraph(
 
 /// The nodes in the file's order, but for those that must wait for a later one.
 fn in_running_order(nodes: Vec<NodeProto>) -> Result<Vec<NodeProto>, LoadFault> {
-    let producers: HashMap<&str, usize> = nodes
-        .iter()
-        .enumerate()
-        .flat_map(|(k, node)| node.output.iter().map(move |name| (&**name, k)))
-        .collect();
+    let mut producers: HashMap<&str, usize> = HashMap::new();
+    for (k, node) in nodes.iter().enumerate() {
+        for name in &node.output {
+            producers.insert(name, k);
+        }
+    }
     let sources = |k: usize| scope::reads(&nodes[k]).filter_map(|name| Some((name, *producers.get(name)?)));
     if (0..nodes.len()).all(|k| sources(k).all(|(_, source)| source < k)) {
         return Ok(nodes);
     }
     let mut waiting: Vec<_> = (0..nodes.len()).map(|k| sources(k).count()).collect();
     let mut readers = vec![Vec::new(); nodes.len()];
-    (0..nodes.len()).for_each(|k| sources(k).for_each(|(_, source)| readers[source].push(k)));
+    for k in 0..nodes.len() {
+        for (_, source) in sources(k) {
+            readers[source].push(k);
+        }
+    }
     let mut ready: BTreeSet<_> = (0..nodes.len()).filter(|&k| waiting[k] == 0).collect();
     let mut order = Vec::new();
     while let Some(next) = ready.pop_first() {
         order.push(nodes[next].clone());
         for &reader in &readers[next] {
             waiting[reader] -= 1;
-            ready.extend((waiting[reader] == 0).then_some(reader));
+            if waiting[reader] == 0 {
+                ready.insert(reader);
+            }
         }
     }
     // Walking back through nodes that still wait must end up on a cycle.
-    let stuck = waiting.iter().position(|&count| count > 0).map(|k| ("", k));
+    let mut stuck = waiting.iter().position(|&count| count > 0).map(|k| ("", k));
     let mut seen = HashSet::new();
-    let mut walk =
-        std::iter::successors(stuck, |&(_, k)| sources(k).find(|&(_, source)| waiting[source] > 0));
-    walk.find(|&(_, k)| !seen.insert(k)).map_or(Ok(order), |(name, _)| Err(LoadFault::Cycle(name.into())))
+    while let Some((name, k)) = stuck {
+        let is_new = seen.insert(k);
+        if !is_new {
+            return Err(LoadFault::Cycle(name.into()));
+        }
+        stuck = sources(k).find(|&(_, source)| waiting[source] > 0);
+    }
+    Ok(order)
 }

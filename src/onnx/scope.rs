@@ -7,14 +7,16 @@ use crate::schema::{GraphProto, NodeProto};
 /// The names that `graph` itself defines.
 pub(super) fn defined(graph: &GraphProto) -> impl Iterator<Item = &str> {
     let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
-    (graph.input.iter().map(|input| input.name()))
-        .chain(graph.initializer.iter().chain(sparse).map(|tensor| tensor.name()))
-        .chain(graph.node.iter().flat_map(|node| &node.output).map(String::as_str))
+    let inputs = graph.input.iter().map(|input| input.name());
+    let constants = graph.initializer.iter().chain(sparse).map(|tensor| tensor.name());
+    let results = graph.node.iter().flat_map(|node| &node.output).map(String::as_str);
+    inputs.chain(constants).chain(results)
 }
 
 /// The names from enclosing graphs that the subgraphs of `node` read, in the order of their first use.
 pub(super) fn captured(node: &NodeProto) -> Vec<&str> {
-    let (mut captures, mut seen) = (Vec::new(), HashSet::new());
+    let mut captures = Vec::new();
+    let mut seen = HashSet::new();
     for graph in node.subgraphs() {
         let own: HashSet<_> = defined(graph).collect();
         let outputs = graph.output.iter().map(|output| output.name());
@@ -27,7 +29,7 @@ pub(super) fn captured(node: &NodeProto) -> Vec<&str> {
 /// Whether two nodes have the same attributes, whatever the tensors that their subgraphs capture are called.
 pub(crate) fn has_same_attributes(a: &NodeProto, b: &NodeProto) -> bool {
     let anonymous = |node: &NodeProto| {
-        // No real name starts with a NUL byte.
+        // Captures are renamed to their numbers. A NUL byte in front keeps these apart from any real name.
         let renames = captured(node).into_iter().enumerate().map(|(k, name)| (name.into(), format!("\0{k}")));
         let mut copy = node.clone();
         rename_captured(&mut copy, &renames.collect());
@@ -43,14 +45,20 @@ pub(super) fn reads(node: &NodeProto) -> impl Iterator<Item = &str> {
 
 /// Calls `visit` with every name of a tensor or node in `graph`, at any depth.
 pub(super) fn for_each_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
-    defined(graph).chain(graph.node.iter().map(|node| node.name())).for_each(&mut *visit);
-    graph.node.iter().flat_map(NodeProto::subgraphs).for_each(|subgraph| for_each_name(subgraph, visit));
+    for name in defined(graph).chain(graph.node.iter().map(|node| node.name())) {
+        visit(name);
+    }
+    for subgraph in graph.node.iter().flat_map(NodeProto::subgraphs) {
+        for_each_name(subgraph, visit);
+    }
 }
 
 /// Calls `visit` with the name of every tensor that the subgraphs of `graph` define, at any depth.
 pub(super) fn for_each_nested_name(graph: &GraphProto, visit: &mut impl FnMut(&str)) {
     for subgraph in graph.node.iter().flat_map(NodeProto::subgraphs) {
-        defined(subgraph).for_each(&mut *visit);
+        for name in defined(subgraph) {
+            visit(name);
+        }
         for_each_nested_name(subgraph, visit);
     }
 }
@@ -64,8 +72,12 @@ pub(super) fn nesting(graph: &GraphProto) -> usize {
 pub(super) fn rename_captured(node: &mut NodeProto, renames: &HashMap<String, String>) {
     for graph in node.subgraphs_mut() {
         let mut renames = renames.clone();
-        defined(graph).for_each(|name| drop(renames.remove(name)));
-        graph.node.iter_mut().for_each(|node| rename_captured(node, &renames));
+        for name in defined(graph) {
+            renames.remove(name);
+        }
+        for node in &mut graph.node {
+            rename_captured(node, &renames);
+        }
         let outputs = graph.output.iter_mut().filter_map(|output| output.name.as_mut());
         for name in graph.node.iter_mut().flat_map(|node| &mut node.input).chain(outputs) {
             if let Some(new) = renames.get(name) {

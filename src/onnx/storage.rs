@@ -53,7 +53,8 @@ pub(crate) fn decode(bytes: Vec<u8>, path: Option<&Path>) -> Result<Content, Loa
     let why_not = match ModelProto::decode(bytes.clone()) {
         Ok(mut proto) if proto.graph.is_some() => {
             let external = external::load(&mut proto, path)?;
-            let (path, bytes) = (path.and_then(|path| fs::canonicalize(path).ok()), proto.encoded_len());
+            let path = path.and_then(|path| fs::canonicalize(path).ok());
+            let bytes = proto.encoded_len();
             return Ok(Content::Onnx(Box::new(proto), Source { path, external, bytes }));
         }
         Ok(_) => "it has no graph".into(),
@@ -100,14 +101,19 @@ fn check_names(source: &Source, path: &Path, real: &Path, data_path: &Path) -> i
 /// Two files cannot be replaced in one step. So while the old data gives way, the model on disk is an interim one,
 /// which reads a second copy of the new data. A hard link would save that copy, but `onnx.load` refuses one.
 fn save_with_data(proto: &ModelProto, read: &External, path: &Path, data_path: &Path) -> io::Result<()> {
-    // The weights are as private as the old ones, or else as the old model.
+    // The new weights get the permissions of the old ones, or of the old model if there were none.
     let like = if data_path.exists() { data_path } else { path };
     let stage_both = |data_path: &Path| -> io::Result<[Staged; 2]> {
         let mut proto = proto.clone();
         let location = data_path.file_name().unwrap_or_default().to_string_lossy();
         let pieces = external::extract(&mut proto, read, &location);
         let data = Staged::create_like(data_path, like)?;
-        let data = data.filled(|file| pieces.iter().try_for_each(|piece| file.write_all(piece)))?;
+        let data = data.filled(|file| {
+            for piece in &pieces {
+                file.write_all(piece)?;
+            }
+            Ok(())
+        })?;
         Ok([data, stage(&proto, path)?])
     };
 

@@ -86,7 +86,8 @@ impl Reduce {
 
     /// The reduced axes, in ascending order.
     pub(crate) fn axes(&self, inputs: &Operands) -> Inferred<Vec<usize>> {
-        let (rank, listed) = (inputs.shape(0)?.len(), inputs.optional_ints(1)?.unwrap_or_default());
+        let rank = inputs.shape(0)?.len();
+        let listed = inputs.optional_ints(1)?.unwrap_or_default();
         if listed.is_empty() && !self.noop_with_empty_axes {
             return Ok((0..rank).collect());
         }
@@ -110,9 +111,14 @@ impl ArgReduce {
 }
 
 fn reduced(shape: &[Dim], axes: &[usize], keep_dims: bool) -> Vec<Dim> {
-    let after = |(axis, dim): (usize, &Dim)| match axes.contains(&axis) {
-        true => keep_dims.then_some(Dim::Fixed(1)),
-        false => Some(dim.clone()),
+    let after = |(axis, dim): (usize, &Dim)| {
+        if !axes.contains(&axis) {
+            Some(dim.clone())
+        } else if keep_dims {
+            Some(Dim::Fixed(1))
+        } else {
+            None
+        }
     };
     shape.iter().enumerate().filter_map(after).collect()
 }

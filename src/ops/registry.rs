@@ -36,7 +36,10 @@ impl Op {
     /// As [`blank`](Self::blank), for a node that has its channels last.
     pub(crate) fn blank_channels_last(domain: &str, name: &str) -> Option<Self> {
         let inner = Self::blank(domain, name).or_else(|| Self::blank("", name))?;
-        (domain == MICROSOFT && inner.has_channels_last_form()).then(|| Self::ChannelsLast(Box::new(inner)))
+        if domain != MICROSOFT || !inner.has_channels_last_form() {
+            return None;
+        }
+        Some(Self::ChannelsLast(Box::new(inner)))
     }
 }
 
@@ -59,8 +62,12 @@ fn families() -> impl Iterator<Item = Op> {
 /// Tree ensembles are missing: they are read in one piece.
 #[rustfmt::skip]
 fn others() -> Vec<Op> {
-    let (axis, epsilon, block, flatten) = (0, 0.0, 0, false);
-    let (order, reduction) = (BlockOrder::Dcr, ScatterReduction::None);
+let axis = 0;
+let epsilon = 0.0;
+let block = 0;
+let flatten = false;
+let order = BlockOrder::Dcr;
+let reduction = ScatterReduction::None;
     let standard = Quantization::default();
     let microsoft = Quantization { is_microsoft: true, ..standard };
     vec![

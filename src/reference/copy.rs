@@ -53,15 +53,23 @@ impl Walk {
 
 /// The elements of `source` that `walks` visit, as a tensor of `shape`. Without a `fill`, zeros fill.
 pub(super) fn copy(source: &Tensor, mut walks: &[Walk], fill: Option<&Tensor>, shape: &[usize]) -> Evaluated {
-    let (dtype, count) = (source.dtype(), shape.iter().product());
-    let (mut first, mut run) = (0, 1);
+    let dtype = source.dtype();
+    let count = shape.iter().product();
+    let mut first = 0;
+    let mut run = 1;
     while let [outer @ .., Walk::Steps { start, step, count }] = walks
         && (*step == run as isize || *count == 1)
     {
         (walks, first, run) = (outer, first + start, run * count);
     }
     let width = dtype.bytes_for(1);
-    let fill = fill.filter(|fill| fill.len() == 1).map_or(&[0; 8][..width], |fill| fill.bytes());
+    /// The bytes of a zero, for the widest element.
+    const ZERO: &[u8] = &[0; 8];
+    let zero = &ZERO[..width];
+    let fill = match fill {
+        Some(fill) if fill.len() == 1 => &fill.bytes()[..],
+        _ => zero,
+    };
     let bytes = Vec::with_capacity(dtype.bytes_for(count));
     let mut copier = Copier { source: source.bytes(), fill, run, bytes };
     if count > 0 {
@@ -88,7 +96,9 @@ impl Copier<'_> {
                 Some(offset) => self.visit(inner, base + offset),
                 None => {
                     let count = self.run * inner.iter().map(Walk::count).product::<usize>();
-                    (0..count).for_each(|_| self.bytes.extend_from_slice(self.fill));
+                    for _ in 0..count {
+                        self.bytes.extend_from_slice(self.fill);
+                    }
                 }
             }
         }

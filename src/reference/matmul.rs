@@ -20,14 +20,18 @@ fn multiply<T: Number>(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) ->
     let columns: usize = b_matrix[1..].iter().product();
     let batch = &shape[..a_batch.len().max(b_batch.len())];
 
-    let (right, mut left, mut sums) = (load::<T>(b), Vec::new(), vec![T::zero(); columns]);
+    let right = load::<T>(b);
+    let mut left = Vec::new();
+    let mut sums = vec![T::zero(); columns];
     let mut bytes = Vec::with_capacity(dtype.bytes_for(shape.iter().product()));
     for [a_index, b_index] in Broadcast::new(batch, [a_batch, b_batch]).offsets() {
         for row in a_index * rows..(a_index + 1) * rows {
             read(a, row * depth..(row + 1) * depth, &mut left);
             sums.fill(T::zero());
             for (&x, ys) in left.iter().zip(right[b_index * depth * columns..].chunks_exact(columns)) {
-                sums.iter_mut().zip(ys).for_each(|(sum, &y)| *sum = sum.plus(y.times(x)));
+                for (sum, &y) in sums.iter_mut().zip(ys) {
+                    *sum = sum.plus(y.times(x));
+                }
             }
             T::encode(dtype, &sums, &mut bytes);
         }
@@ -38,12 +42,19 @@ fn multiply<T: Number>(a: &Tensor, b: &Tensor, dtype: DType, shape: &[usize]) ->
 pub(super) fn gemm(call: &Call, op: &Gemm) -> Evaluated {
     let oriented = |port, flip: bool| {
         let mut perm = Vec::from_iter(0..call.input(port)?.shape().len());
-        perm.last_chunk_mut::<2>().filter(|_| flip).into_iter().for_each(|matrix| matrix.reverse());
+        if flip && let Some(matrix_axes) = perm.last_chunk_mut::<2>() {
+            matrix_axes.reverse();
+        }
         transposed(call.input(port)?, &perm)
     };
     let (a, b) = (oriented(0, op.trans_a)?, oriented(1, op.trans_b)?);
-    let (dtype, shape, zero) = (call.dtype(), call.shape(), Tensor::scalar(0u8));
-    let addend = call.optional(2).filter(|_| op.beta != 0.0).unwrap_or(&zero);
+    let dtype = call.dtype();
+    let shape = call.shape();
+    let zero = Tensor::scalar(0u8);
+    let addend = match call.optional(2) {
+        Some(addend) if op.beta != 0.0 => addend,
+        _ => &zero,
+    };
     if dtype.is_integer() && (op.alpha, op.beta) == (1.0, 1.0) {
         return zip([&product(&a, &b, dtype, shape)?, addend], dtype, shape, &|[ab, c]: [i128; 2]| ab + c);
     }

@@ -16,14 +16,16 @@ fn affine(call: &Call, x: &Tensor, scale: &Tensor, bias: Option<&Tensor>) -> Eva
 
 /// An input with a value for each channel, or for each group of them, shaped to broadcast.
 fn per_channel(call: &Call, port: usize) -> Evaluated {
-    let (values, channels) = (call.input(port)?, call.shape().get(1).copied().unwrap_or(1));
+    let values = call.input(port)?;
+    let channels = call.shape().get(1).copied().unwrap_or(1);
     let repeated = expanded(&along_axis(values, 0, 2)?, &[values.len(), channels / values.len()])?;
     along_axis(&repeated, 1, call.shape().len())
 }
 
 pub(super) fn batch(call: &Call, epsilon: f32) -> Evaluated {
     let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|port| per_channel(call, port));
-    let (scale, epsilon) = (scale?, f64::from(epsilon));
+    let scale = scale?;
+    let epsilon = f64::from(epsilon);
     let shape = scale.shape();
     let factor = zip([&scale, &variance?], DType::F64, shape, &|[s, v]: [f64; 2]| s / (v + epsilon).sqrt())?;
     let shift = zip([&bias?, &mean?, &factor], DType::F64, shape, &|[b, m, f]: [f64; 3]| b - m * f)?;
@@ -44,7 +46,9 @@ fn working_dtype(call: &Call) -> DType {
 fn standardized(call: &Call, lanes: &Lanes, shape: &[usize], epsilon: f32) -> Evaluated {
     lanes.map(working_dtype(call), shape, &|lane: &mut Vec<f64>| {
         let (centre, factor) = statistics(lane, epsilon);
-        lane.iter_mut().for_each(|x| *x = (*x - centre) * factor);
+        for x in lane.iter_mut() {
+            *x = (*x - centre) * factor;
+        }
     })
 }
 
@@ -91,7 +95,11 @@ pub(super) fn lp(call: &Call, axis: i64, p: i64) -> Evaluated {
 
 fn divide(lane: &mut [f64], norm: impl Fn(&[f64]) -> f64) {
     let norm = norm(lane);
-    lane.iter_mut().filter(|_| norm != 0.0).for_each(|x| *x /= norm);
+    if norm != 0.0 {
+        for x in lane.iter_mut() {
+            *x /= norm;
+        }
+    }
 }
 
 pub(super) fn local_response(call: &Call, size: usize, coefficients: [f32; 3]) -> Evaluated {
@@ -111,10 +119,14 @@ pub(super) fn local_response(call: &Call, size: usize, coefficients: [f32; 3]) -
 pub(super) fn softmax(call: &Call, axis: i64, flatten: bool, finish: fn(f64) -> f64) -> Evaluated {
     let lanes = Lanes::new(call.input(0)?, softmax_axes(axis, flatten, call.shape().len())?)?;
     lanes.map(call.dtype(), call.shape(), &|lane: &mut Vec<f64>| {
-        // Shifted first: beside a huge peak, the logarithm of the sum would be rounded away.
+        // The peak is subtracted first. Beside a huge peak, the logarithm of the sum would be rounded away.
         let peak = lane.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        lane.iter_mut().for_each(|x| *x -= peak);
+        for x in lane.iter_mut() {
+            *x -= peak;
+        }
         let total = log_sum_exp(lane);
-        lane.iter_mut().for_each(|x| *x = finish(*x - total));
+        for x in lane.iter_mut() {
+            *x = finish(*x - total);
+        }
     })
 }

@@ -34,7 +34,8 @@ pub(super) fn resize(call: &Call, op: &Resize) -> Evaluated {
 }
 
 fn interpolated(input: &Tensor, samplings: &[Sampling]) -> Evaluated {
-    let (mut values, mut shape) = (load::<f64>(input), input.shape().to_vec());
+    let mut values = load::<f64>(input);
+    let mut shape = input.shape().to_vec();
     // Shrinking comes first, so that nothing in between is larger than both ends.
     let mut samplings = Vec::from_iter(samplings);
     samplings.sort_by_key(|(axis, taps)| taps.len() > shape[*axis]);
@@ -46,14 +47,18 @@ fn interpolated(input: &Tensor, samplings: &[Sampling]) -> Evaluated {
         for (row, (block, taps)) in sums.chunks_exact_mut(inner).zip(samples) {
             for tap in taps {
                 let terms = block[tap.index * inner..].iter().map(|x| x * f64::from(tap.weight));
-                row.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                for (sum, term) in row.iter_mut().zip(terms) {
+                    *sum += term;
+                }
             }
         }
         (values, shape[*axis]) = (sums, taps.len());
     }
     if !input.dtype().is_float() {
         let (least, greatest) = f64::limits(input.dtype());
-        values.iter_mut().for_each(|x| *x = x.round_ties_even().clamp(least, greatest));
+        for x in values.iter_mut() {
+            *x = x.round_ties_even().clamp(least, greatest);
+        }
     }
     store(input.dtype(), &shape, &values)
 }

@@ -36,7 +36,9 @@ pub(super) struct Holder<'a> {
 
 impl Peak {
     pub fn new(inspection: &Inspection) -> Option<Self> {
-        let (graph, timeline, node) = (&*inspection.graph, &inspection.timeline, inspection.peak_node()?);
+        let graph = &*inspection.graph;
+        let timeline = &inspection.timeline;
+        let node = inspection.peak_node()?;
         // A buffer holds one tensor after another; the last one begun is there at the peak.
         let has_begun = |value: &&ValueId| {
             graph[*value].producer().is_none_or(|producer| graph.position(producer) <= graph.position(node))
@@ -45,8 +47,8 @@ impl Peak {
             // An operator between quantizers writes the 8-bit tensor that comes after its own.
             let mut stored =
                 buffer.values.iter().filter(|value| graph[*value].fact().bytes() == Some(buffer.bytes));
-            let value =
-                *stored.clone().rfind(has_begun).or_else(|| stored.next()).or(buffer.values.first())?;
+            let latest_begun = stored.clone().rfind(has_begun);
+            let value = *latest_begun.or_else(|| stored.next()).or(buffer.values.first())?;
             Some(Live { tensor: Described::of(graph, value), bytes: buffer.bytes })
         };
         let mut live: Vec<_> = timeline.live_at(timeline.peak_step()).filter_map(live).collect();
@@ -70,7 +72,8 @@ impl Peak {
 
 impl<'a> Holder<'a> {
     fn new(pieces: Vec<&'a Live>) -> Self {
-        let (first, name) = (&pieces[0].tensor, layer_of(&pieces[0].tensor.name));
+        let first = &pieces[0].tensor;
+        let name = layer_of(&pieces[0].tensor.name);
         let is_whole = pieces.len() == 1 && name == first.name;
         let what = if is_whole { first.fact.clone() } else { counted(pieces.len(), "band") };
         Self { bytes: pieces.iter().map(|live| live.bytes).fold(0, usize::saturating_add), what, name }

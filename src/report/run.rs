@@ -124,7 +124,8 @@ impl fmt::Display for RunReport {
         }
         let memory = if self.counts_io { "Memory" } else { "Memory without I/O" };
         table.row([memory, &exact_bytes(self.memory_bytes)]);
-        let (fastest, median) = (1e3 * self.fastest_seconds, 1e3 * self.median_seconds);
+        let fastest = 1e3 * self.fastest_seconds;
+        let median = 1e3 * self.median_seconds;
         let time = match self.runs {
             1 => format!("{fastest:.3} ms"),
             runs => format!("{fastest:.3} ms at best, median {median:.3} ms, of {} runs", grouped(runs)),
@@ -153,9 +154,13 @@ fn profile_table(layers: &[Timed]) -> Table {
     };
     let mut table = Table::new(">>><<");
     table.row(["ms", "share", "GFLOP/s", "operator", "layer"]);
-    layers.iter().for_each(|layer| table.row(cells(layer)));
+    for layer in layers.iter() {
+        table.row(cells(layer));
+    }
     table.row([""]);
-    operators.iter().chain([&total]).for_each(|sum| table.row(cells(sum)));
+    for sum in operators.iter().chain([&total]) {
+        table.row(cells(sum));
+    }
     table
 }
 
@@ -168,13 +173,14 @@ fn first_values(tensor: &Tensor) -> String {
             let bytes = tensor.bytes().slice(..tensor.dtype().bytes_for(count));
             let values =
                 Tensor::from_bytes(tensor.dtype(), vec![count], bytes).ok().and_then(|it| it.to_f64s());
-            let show = |value: f64| match tensor.dtype().is_float() {
-                true => format!("{:?}", value as f32),
-                false => value.to_string(),
+            let show = |value: f64| {
+                if tensor.dtype().is_float() { format!("{:?}", value as f32) } else { value.to_string() }
             };
             values.into_iter().flatten().map(show).collect()
         }
     };
-    shown.extend((shown.len() < tensor.len()).then(|| "...".into()));
+    if shown.len() < tensor.len() {
+        shown.push("...".into());
+    }
     format!("[{}]", shown.join(", "))
 }

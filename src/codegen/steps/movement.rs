@@ -20,7 +20,10 @@ const SQUARE: usize = 16;
 
 pub(super) fn copy(emitter: &mut Emitter, step: &Step, walk: &Walk) {
     let width = step.outputs[0].dtype.bytes_for(1);
-    let run = walk.axes.last().filter(|row| row.is_contiguous()).map_or(0, |row| row.len * width);
+    let run = match walk.axes.last() {
+        Some(row) if row.is_contiguous() => row.len * width,
+        _ => 0,
+    };
     if width == 4
         && let Some(loops) = Loops::of_walk(walk).into_transposition(SQUARE)
     {
@@ -70,9 +73,10 @@ fn copy_rows(emitter: &mut Emitter, bytes: &Loops, operands: [Address; 2]) {
 pub(super) fn resample(emitter: &mut Emitter, step: &Step, resampling: &Resampling) {
     let Resampling { outer, input, output, taps, inner } = *resampling;
     let has_weights = step.inputs.len() > 3;
-    let (file, inner) = match has_weights {
-        true => ("interpolate.c", inner),
-        false => ("nearest.c", step.outputs[0].dtype.bytes_for(inner)),
+    let (file, inner) = if has_weights {
+        ("interpolate.c", inner)
+    } else {
+        ("nearest.c", step.outputs[0].dtype.bytes_for(inner))
     };
     let [height, width] =
         [0, 1].map(|axis| record! { input: input[axis], output: output[axis], taps: taps[axis] });

@@ -55,13 +55,20 @@ fn chains(forest: &Forest) -> HashMap<usize, Chain<'_>> {
         parents[child] += 1;
     }
     let is_equality = |split: &Split| matches!(split.test, Test::Compare(Comparison::Equal, _));
-    let (mut chains, mut is_link) = (HashMap::new(), vec![false; nodes.len()]);
+    let mut chains = HashMap::new();
+    let mut is_link = vec![false; nodes.len()];
     for (place, node) in nodes.iter().enumerate() {
-        let Some(first) = node.split().filter(|_| !is_link[place]) else { continue };
+        if is_link[place] {
+            continue;
+        }
+        let Some(first) = node.split() else { continue };
         let continues =
             |next: &&Split| is_equality(first) && is_equality(next) && next.feature == first.feature;
-        let (mut chain, mut failed) = (vec![first], first.children[1]);
-        while let Some(next) = nodes[failed].split().filter(|_| parents[failed] == 1).filter(continues) {
+        let mut chain = vec![first];
+        let mut failed = first.children[1];
+        while parents[failed] == 1
+            && let Some(next) = nodes[failed].split().filter(continues)
+        {
             is_link[failed] = true;
             chain.push(next);
             failed = next.children[1];
@@ -83,7 +90,10 @@ impl Chain<'_> {
 
     /// Where NaN goes.
     fn missing(&self) -> usize {
-        self.0.iter().find(|split| split.passes(f64::NAN)).map_or(self.failed(), |split| split.children[0])
+        match self.0.iter().find(|split| split.passes(f64::NAN)) {
+            Some(passed) => passed.children[0],
+            None => self.failed(),
+        }
     }
 
     /// The keys that pass a test for equality or membership, and where each goes.

@@ -38,7 +38,8 @@ impl Recipe for Wrap {
 
     fn rewrite_model(&self, rewriter: &mut Rewriter) -> Result<(), RewriteError> {
         self.check(rewriter.model()).map_err(|why| RewriteError::new(self.name(), why))?;
-        let (mut library, mut gone) = (Library::new(rewriter.model(), &self.domain), HashSet::new());
+        let mut library = Library::new(rewriter.model(), &self.domain);
+        let mut gone = HashSet::new();
         // From the end, so that of two overlapping matches the one that reaches further is wrapped.
         for root in rewriter.graph().nodes().rev().collect::<Vec<_>>() {
             let found = Some(root).filter(|root| !gone.contains(root));
@@ -46,7 +47,8 @@ impl Recipe for Wrap {
                 continue;
             };
             let (mut function, inputs) = function_of(rewriter.graph(), &found);
-            let (body, graph) = (function.encode_to_vec(), rewriter.graph());
+            let body = function.encode_to_vec();
+            let graph = rewriter.graph();
             let name = library
                 .made
                 .get(&body)
@@ -86,9 +88,10 @@ impl Wrap {
     }
 
     fn hint(&self, graph: &Graph, found: &Match) -> String {
-        self.name
-            .clone()
-            .unwrap_or_else(|| found.nodes().iter().map(|&node| graph[node].op().name()).collect())
+        match &self.name {
+            Some(name) => name.clone(),
+            None => found.nodes().iter().map(|&node| graph[node].op().name()).collect(),
+        }
     }
 
     fn call(
@@ -115,7 +118,10 @@ impl Wrap {
         let old: Vec<_> = graph[found.root()].outputs().collect();
         let facts: Vec<_> = old.iter().map(|value| graph[value].fact().clone()).collect();
         let new = patch.add_declared(Node::new(op, inputs.into_iter().map(Some).collect()), &facts)?;
-        Ok(old.into_iter().zip(new).try_for_each(|(old, new)| patch.replace(old, new))?)
+        for (old, new) in old.into_iter().zip(new) {
+            patch.replace(old, new)?;
+        }
+        Ok(())
     }
 }
 
@@ -142,7 +148,8 @@ impl Library {
 
 /// A nameless function with the match's nodes, and the tensors to call it with.
 fn function_of(graph: &Graph, found: &Match) -> (FunctionProto, Vec<ValueId>) {
-    let (mut function, mut arguments) = (FunctionProto::default(), Vec::new());
+    let mut function = FunctionProto::default();
+    let mut arguments = Vec::new();
     let mut formal = HashMap::from([(String::new(), String::new())]);
     for &node in found.nodes() {
         let NodeProto { mut input, mut output, op_type, attribute, domain, overload, .. } =
@@ -157,7 +164,8 @@ fn function_of(graph: &Graph, found: &Match) -> (FunctionProto, Vec<ValueId>) {
         }
         for name in output.iter_mut().filter(|name| !name.is_empty()) {
             let own = format!("result_{}", formal.len() - function.input.len() - 1);
-            formal.insert(std::mem::replace(name, own.clone()), own);
+            let former = std::mem::replace(name, own.clone());
+            formal.insert(former, own);
         }
         function.output = output.iter().filter(|name| !name.is_empty()).cloned().collect();
         function.node.push(NodeProto {

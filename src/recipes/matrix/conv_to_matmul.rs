@@ -27,8 +27,10 @@ impl Recipe for ConvToMatMul {
             output.zip(graph[w].fact().fixed_shape()).ok_or_else(|| Skip::declined("its sizes are open"))?;
         Skip::unless(!output.contains(&0) && !weight.contains(&0), "it is empty")?;
 
-        let (filters, pixels) = (output[0], &output[1..]);
-        let (depth, columns) = (weight[1..].iter().product(), pixels.iter().product());
+        let filters = output[0];
+        let pixels = &output[1..];
+        let depth = weight[1..].iter().product();
+        let columns = pixels.iter().product();
         let groups: &[usize] = if conv.groups > 1 { &[conv.groups] } else { &[] };
         let sweeps = conv.sweeps(&graph.operands(node))?;
         graph[node].op.ensure_undisputed(&graph.operands(node))?;
@@ -91,10 +93,11 @@ fn reshape_items(patch: &mut PatchBuilder, value: ValueId, shape: &[usize]) -> R
 fn reshape_weight(patch: &mut PatchBuilder, weight: ValueId, shape: Vec<usize>) -> Result<ValueId, Skip> {
     let graph = patch.graph();
     let is_own = graph[weight].origin == Origin::Constant && graph.sole_reader(weight).is_some();
-    Ok(match graph[weight].constant().filter(|_| is_own) {
-        Some(tensor) => patch.constant(tensor.reshaped(shape)?),
-        None => patch.reshape(weight, &shape.iter().map(|&size| size as i64).collect::<Vec<_>>())?,
-    })
+    if is_own && let Some(tensor) = graph[weight].constant() {
+        return Ok(patch.constant(tensor.reshaped(shape)?));
+    }
+    let sizes: Vec<_> = shape.iter().map(|&size| size as i64).collect();
+    Ok(patch.reshape(weight, &sizes)?)
 }
 
 #[cfg(test)]

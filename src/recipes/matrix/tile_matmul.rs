@@ -48,7 +48,8 @@ impl Recipe for TileMatMul {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (op, y) = (graph[node].op(), graph[node].output(0).ok_or(Skip::NoMatch)?);
+        let op = graph[node].op();
+        let y = graph[node].output(0).ok_or(Skip::NoMatch)?;
         let is_chosen = self.nodes.is_empty()
             || self.nodes.iter().any(|name| [graph[node].name(), graph[y].name()].contains(&&**name));
         if !is_product(op) || !is_chosen || self.slices == 1 {
@@ -98,8 +99,13 @@ impl Cut {
             if let Op::Gemm(gemm) = graph[node].op() { (gemm.trans_a, gemm.trans_b) } else { (false, false) };
         // Each matrix's own axis and the one that is summed over; a vector has only the latter.
         let (rows, a_depth) = if turn_a && a > 1 { (Some(a - 1), a - 2) } else { (a.checked_sub(2), a - 1) };
-        let (columns, b_depth) =
-            if turn_b { (Some(0), 1) } else { ((b > 1).then(|| b - 1), b.saturating_sub(2)) };
+        let (columns, b_depth) = if turn_b {
+            (Some(0), 1)
+        } else if b > 1 {
+            (Some(b - 1), b - 2)
+        } else {
+            (None, 0)
+        };
         let (axes, from_end) = match along {
             Along::Rows => ([rows, None], Some(1 + usize::from(b > 1))),
             Along::Columns => ([None, columns], Some(1)),
@@ -177,8 +183,8 @@ mod tests {
             (0..16).flat_map(|k| [Along::Rows, Along::Columns, Along::Depth].map(|along| (k, along)))
         {
             let gemm = Gemm { alpha: 0.5, beta: 2.0, trans_a: k & 1 > 0, trans_b: k & 2 > 0 };
-            let (a, b) =
-                (if gemm.trans_a { [5, 4] } else { [4, 5] }, if gemm.trans_b { [7, 5] } else { [5, 7] });
+            let a = if gemm.trans_a { [5, 4] } else { [4, 5] };
+            let b = if gemm.trans_b { [7, 5] } else { [5, 7] };
             assert_eq!(tiled(product([9, 17][k % 2], gemm.into(), &[&a, &b, addends[k / 4]]), along).0, 3);
         }
     }

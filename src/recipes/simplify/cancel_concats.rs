@@ -23,7 +23,8 @@ impl Recipe for CancelConcats {
 
     fn rewrite(&self, patch: &mut PatchBuilder, node: NodeId) -> Result<(), Skip> {
         let graph = patch.graph();
-        let (axis, result) = (joined_axis(graph, node).ok_or(Skip::NoMatch)?, output(graph, node)?);
+        let axis = joined_axis(graph, node).ok_or(Skip::NoMatch)?;
+        let result = output(graph, node)?;
         let parts = laid_out(graph, graph[node].inputs(), axis).ok_or(Skip::NoMatch)?;
         if let Some(whole) = whole_of(graph, &parts, axis) {
             return Ok(patch.replace(result, whole)?);
@@ -88,7 +89,10 @@ fn whole_of(graph: &Graph, parts: &Pieces, axis: usize) -> Option<ValueId> {
         if !places.contains_key(part) {
             places.extend(pieces(graph, graph[part].producer()?, axis)?);
         }
-        (source(*part) == Some(whole) && places.get(part) == Some(range)).then_some(())?;
+        let is_in_place = source(*part) == Some(whole) && places.get(part) == Some(range);
+        if !is_in_place {
+            return None;
+        }
     }
     (graph[whole].fact().size(axis) == Some(parts.last()?.1.end)).then_some(whole)
 }

@@ -46,7 +46,8 @@ fn fix_reshape(patch: &mut PatchBuilder, node: NodeId) -> Result<ValueId, Skip> 
 fn fix_resize(patch: &mut PatchBuilder, node: NodeId, resize: &Resize) -> Result<ValueId, Skip> {
     let graph = patch.graph();
     let data = input(graph, node, 0)?;
-    let (from, to) = (shape(graph, data)?, shape(graph, output(graph, node)?)?);
+    let from = shape(graph, data)?;
+    let to = shape(graph, output(graph, node)?)?;
     let scales: Option<Vec<_>> = from.iter().zip(to).map(|(from, to)| exact_scale(from, to)).collect();
     let (Some(scales), AspectPolicy::Stretch) = (scales, &resize.aspect) else {
         return Err(Skip::declined("no constant scales give exactly its sizes"));
@@ -63,7 +64,10 @@ fn fix_resize(patch: &mut PatchBuilder, node: NodeId, resize: &Resize) -> Result
 fn exact_scale(from: &Dim, to: &Dim) -> Option<f32> {
     let shrinking = || from.over(to).fixed().filter(|factor| factor.is_power_of_two());
     let growing = to.over(from).fixed().filter(|factor| (1..1 << f32::MANTISSA_DIGITS).contains(factor));
-    growing.map(|factor| factor as f32).or_else(|| shrinking().map(|factor| 1.0 / factor as f32))
+    match growing {
+        Some(factor) => Some(factor as f32),
+        None => Some(1.0 / shrinking()? as f32),
+    }
 }
 
 #[cfg(test)]

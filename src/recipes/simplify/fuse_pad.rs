@@ -50,9 +50,10 @@ impl Recipe for FusePad {
         };
         graph[node].op.ensure_undisputed(&graph.operands(node))?;
         Skip::unless(mode == PadMode::Constant, "the Pad does not fill with a constant")?;
-        let fill = graph[pad]
-            .input(2)
-            .map_or(Ok(Some(0.0)), |value| constant(graph, value).map(|t| t.to_scalar()))?;
+        let fill = match graph[pad].input(2) {
+            Some(value) => constant(graph, value)?.to_scalar(),
+            None => Some(0.0),
+        };
         Skip::unless(fill.is_some_and(|fill| fills.contains(&fill)), "the Pad fills with another value")?;
 
         let mut inputs = graph[node].inputs.clone();
@@ -116,12 +117,15 @@ mod tests {
 
     impl Case {
         fn before(self, reader: impl Into<Op>) -> Model {
-            let (mut net, reader) = (Net::with_input(self.opset, &self.shape), reader.into());
+            let mut net = Net::with_input(self.opset, &self.shape);
+            let reader = reader.into();
             let x = if self.is_rectified { net.add(Unary::Relu, &[net.x()]) } else { net.x() };
             let operands = [x, net.ints(&self.pads), net.filled(&[], self.fill)];
             let mut inputs = vec![net.add(Op::Pad { mode: self.mode }, &operands)];
             let channels = net.fact(inputs[0]).size(1).unwrap();
-            inputs.extend(matches!(reader, Op::Conv(_)).then(|| net.positive_weights(&[2, channels, 3, 3])));
+            if matches!(reader, Op::Conv(_)) {
+                inputs.push(net.positive_weights(&[2, channels, 3, 3]));
+            }
             let y = net.add(reader, &inputs);
             net.giving(&[y])
         }
@@ -152,7 +156,9 @@ mod tests {
             (Case { pads: [0, 1, 1, 1, 0, 0, 0, 0], ..PLAIN }, "channels"),
             (Case { shape: [1, 2, 0, 6], pads: [0, 0, 2, 0, 0, 0, 2, 0], ..PLAIN }, "empty"),
         ];
-        cases.into_iter().for_each(|(case, reason)| declines(NAME, &case.before(Conv::default()), reason));
+        for (case, reason) in cases {
+            declines(NAME, &case.before(Conv::default()), reason);
+        }
         declines(NAME, &overridable(&PLAIN.before(Conv::default())), "run time");
     }
 

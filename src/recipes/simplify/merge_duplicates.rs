@@ -91,8 +91,11 @@ impl Key {
                 | Ensemble(_)
                 | ZipMap { .. }
         );
+        if is_exempt {
+            return None;
+        }
         let operand = |value| literal(value).cloned().map_or(Operand::Value(value), Operand::Literal);
-        (!is_exempt).then(|| Self {
+        Some(Self {
             op: format!("{:?}", node.op),
             inputs: node.inputs.iter().map(|input| input.map(operand)).collect(),
             has_output: node.outputs.iter().map(Option::is_some).collect(),
@@ -139,7 +142,9 @@ mod tests {
     #[test]
     fn random_results_differ() {
         let model = edited(&twice(|net, x, _| net.add(Unary::Exp, &[x])), |graph| {
-            graph.node[..2].iter_mut().for_each(|node| node.op_type = Some("RandomUniformLike".into()));
+            for node in graph.node[..2].iter_mut() {
+                node.op_type = Some("RandomUniformLike".into());
+            }
         });
         ignores(NAME, &model);
     }

@@ -26,11 +26,13 @@ impl Recipe for MergeReshapes {
         if !(keeps_order(graph, node) && keeps_order(graph, first)) {
             return Err(Skip::NoMatch);
         }
-        let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
+        let x = input(graph, first, 0)?;
+        let result = output(graph, node)?;
         let moves_only_ones =
             |node: NodeId| !matches!(graph[node].op, Op::Reshape { .. } | Op::Flatten { .. });
-        let squeezed = (moves_only_ones(first) && moves_only_ones(node)).then(|| squeezing(graph, x, result));
-        let merged = match squeezed.flatten() {
+        let both_move_only_ones = moves_only_ones(first) && moves_only_ones(node);
+        let squeezed = if both_move_only_ones { squeezing(graph, x, result) } else { None };
+        let merged = match squeezed {
             _ if have_same_shape(graph[x].fact(), graph[result].fact()) => x,
             Some((_, axes)) if axes.is_empty() => x,
             Some((op, axes)) => {
@@ -71,10 +73,14 @@ fn squeezing(graph: &Graph, from: ValueId, to: ValueId) -> Option<(Op, Vec<i64>)
     let (from, to) = (graph[from].fact().shape()?, graph[to].fact().shape()?);
     let (op, long, short) =
         if from.len() > to.len() { (Op::Squeeze, from, to) } else { (Op::Unsqueeze, to, from) };
-    let (mut rest, mut axes) = (short.iter().peekable(), Vec::new());
+    let mut rest = short.iter().peekable();
+    let mut axes = Vec::new();
     for (axis, size) in long.iter().enumerate() {
         if rest.next_if(|own| is_one(own) == is_one(size)).is_none() {
-            axes.push(is_one(size).then_some(axis as i64)?);
+            if !is_one(size) {
+                return None;
+            }
+            axes.push(axis as i64);
         }
     }
     rest.next().is_none().then_some((op, axes))

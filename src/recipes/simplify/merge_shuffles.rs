@@ -25,7 +25,8 @@ impl Recipe for MergeShuffles {
         let graph = patch.graph();
         let (middle, _) = previous(graph, node)?;
         let (first, _) = previous(graph, middle)?;
-        let (x, result) = (input(graph, first, 0)?, output(graph, node)?);
+        let x = input(graph, first, 0)?;
+        let result = output(graph, node)?;
         let merged = match Pair::of(graph, [first, middle, node]).ok_or(Skip::NoMatch)? {
             Pair::ReshapeFirst(shape, perm) => {
                 let from = graph[x].fact().shape().unwrap_or_default();
@@ -63,13 +64,20 @@ impl Pair {
         }
         let [Some(x), Some(y), Some(z)] = nodes.map(before) else { return None };
         match &perms {
-            [Some(inner), None, Some(outer)] => reshape_first(inner, y, z)
-                .map(|(shape, perm)| Self::ReshapeFirst(shape, composed(&perm, outer)))
-                .or_else(|| Some(Self::TransposeFirst(composed(inner, &transpose_first(outer, z, y)?)))),
+            [Some(inner), None, Some(outer)] => {
+                if let Some((shape, perm)) = reshape_first(inner, y, z) {
+                    return Some(Self::ReshapeFirst(shape, composed(&perm, outer)));
+                }
+                let perm = transpose_first(outer, z, y)?;
+                Some(Self::TransposeFirst(composed(inner, &perm)))
+            }
             [None, Some(perm), None] => {
-                reshape_first(perm, z, graph[graph[nodes[2]].output(0)?].fact().shape()?)
-                    .map(|(shape, perm)| Self::ReshapeFirst(shape, perm))
-                    .or_else(|| transpose_first(perm, y, x).map(Self::TransposeFirst))
+                let result = graph[nodes[2]].output(0)?;
+                let target = graph[result].fact().shape()?;
+                if let Some((shape, perm)) = reshape_first(perm, z, target) {
+                    return Some(Self::ReshapeFirst(shape, perm));
+                }
+                transpose_first(perm, y, x).map(Self::TransposeFirst)
             }
             _ => None,
         }
@@ -78,22 +86,30 @@ impl Pair {
 
 /// The shape and the permutation that do what `perm`, which gives shape `moved`, and a reshape to `target` do.
 fn reshape_first(perm: &[usize], moved: &[Dim], target: &[Dim]) -> Option<(Vec<Dim>, Vec<usize>)> {
-    // Axes of size one may be anywhere. Each of the others, with its place among them before the move:
+    // Axes of size one may go anywhere, so only the others count. `place` is their order before the move.
     let long: Vec<_> = (0..perm.len()).filter(|&axis| !is_one(&moved[axis])).collect();
     let place = |axis: usize| long.iter().filter(|&&other| perm[other] < perm[axis]).count();
-    let (mut rest, mut blocks) = ((0..target.len()).peekable(), Vec::new());
+    let mut rest = (0..target.len()).peekable();
+    let mut blocks = Vec::new();
+    // Axes that stay neighbours move as one block. Each block must become a whole number of target axes.
     for block in long.chunk_by(|&a, &b| place(a) + 1 == place(b)) {
-        let (size, mut axes) = (Dim::product(block.iter().map(|&axis| &moved[axis])), Vec::new());
+        let size = Dim::product(block.iter().map(|&axis| &moved[axis]));
+        let mut axes = Vec::new();
         while !Dim::product(axes.iter().map(|&axis: &usize| &target[axis])).is_same(&size) {
             axes.push(rest.next()?);
         }
-        axes.extend(std::iter::from_fn(|| rest.next_if(|&axis| is_one(&target[axis]))));
+        while let Some(axis) = rest.next_if(|&axis| is_one(&target[axis])) {
+            axes.push(axis);
+        }
         blocks.push((place(block[0]), axes));
     }
     blocks.sort();
     let order: Vec<_> = blocks.into_iter().flat_map(|(_, axes)| axes).collect();
-    (order.len() == target.len())
-        .then(|| (order.iter().map(|&axis| target[axis].clone()).collect(), inverse(&order)))
+    if order.len() != target.len() {
+        return None;
+    }
+    let shape = order.iter().map(|&axis| target[axis].clone()).collect();
+    Some((shape, inverse(&order)))
 }
 
 /// The permutation that can come before a reshape from `source` to `reshaped`, in place of `perm` after it.

@@ -66,7 +66,10 @@ impl<'a, 'g> Tail<'a, 'g> {
         if scoring.divisor() > 1 {
             tallies = self.with(Div, tallies, vec![scoring.divisor() as f64])?;
         }
-        let base = |target| scoring.base.get(target).copied().filter(|_| counts(target)).unwrap_or(0.0);
+        let base = |target| match scoring.base.get(target) {
+            Some(&base) if counts(target) => base,
+            _ => 0.0,
+        };
         self.shifted(tallies, (0..scoring.targets).map(base).collect())
     }
 
@@ -104,7 +107,8 @@ impl<'a, 'g> Tail<'a, 'g> {
                 let sizes = self.unary(Unary::Abs, margins)?;
                 let counts = self.is_above(sizes, Transform::NEGLIGIBLE.into())?;
                 let shares = self.patch.add(softmax, &[margins])?;
-                let (shares, axes) = (self.patch.add(Mul, &[shares, counts])?, self.patch.ints(&[1]));
+                let shares = self.patch.add(Mul, &[shares, counts])?;
+                let axes = self.patch.ints(&[1]);
                 let total = self.patch.add(Reduce::new(Reduction::Sum), &[shares, axes])?;
                 Ok(self.patch.add(Div, &[shares, total])?)
             }

@@ -9,7 +9,8 @@ use crate::tensor::{DType, Fact, Tensor};
 
 /// A tensor like `tensor` but for one thing: an axis, its type or its elements. Or none at all.
 fn damaged(tensor: &Tensor, random: &mut fastrand::Rng) -> Option<Tensor> {
-    let (mut dtype, mut shape) = (tensor.dtype(), tensor.shape().to_vec());
+    let mut dtype = tensor.dtype();
+    let mut shape = tensor.shape().to_vec();
     match random.usize(..8) {
         0 => return None,
         1 => {
@@ -17,22 +18,26 @@ fn damaged(tensor: &Tensor, random: &mut fastrand::Rng) -> Option<Tensor> {
         }
         2 => shape.insert(random.usize(..=shape.len()), random.usize(..3)),
         3 => drop(shape.pop()),
-        4 | 5 => random.choice(&mut shape).into_iter().for_each(|size| *size = random.usize(..3)),
+        4 | 5 => {
+            if let Some(size) = random.choice(&mut shape) {
+                *size = random.usize(..3);
+            }
+        }
         _ => {}
     }
     let extremes = [f64::NAN, f64::NEG_INFINITY, -1e19, -2.0, -1.0, 0.0, 0.0, 0.5, 1.0, 1.0, 2.0, 3.0, 1e19];
     let mut values = load::<f64>(tensor);
     values.resize(shape.iter().product(), 1.0);
-    random
-        .choice(&mut values)
-        .into_iter()
-        .for_each(|value| *value = extremes[random.usize(..extremes.len())]);
+    if let Some(value) = random.choice(&mut values) {
+        *value = extremes[random.usize(..extremes.len())];
+    }
     store(dtype, &shape, &values).ok()
 }
 
 #[test]
 fn unsuitable_operands_give_errors_and_results_are_as_inferred() {
-    let (mut random, mut refusals) = (fastrand::Rng::with_seed(0), 0);
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut refusals = 0;
     for model in models() {
         let graph = model.graph();
         for node in graph.nodes().map(|node| &graph[node]).flat_map(|node| std::iter::repeat_n(node, 40)) {

@@ -37,13 +37,16 @@ fn fault(graph: &Graph, output: ValueId, found: &Tensor) -> Option<String> {
         && tolerance > 0.0
         && expected.to_f64s()?.into_iter().zip(found.to_f64s()?).all(is_close);
     let name = graph[output].name();
-    (!agrees && expected != found)
-        .then(|| format!("opset {}: {name} is {found:?}, not {expected:?}", graph.opset()))
+    if agrees || expected == found {
+        return None;
+    }
+    Some(format!("opset {}: {name} is {found:?}, not {expected:?}", graph.opset()))
 }
 
 #[test]
 fn the_reference_gives_onnxruntimes_results() {
-    let (mut faults, mut nodes) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut nodes = 0;
     for model in models() {
         let graph = model.graph();
         for node in graph.nodes().map(|node| &graph[node]).filter(|node| node.subgraphs.is_empty()) {

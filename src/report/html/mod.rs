@@ -79,10 +79,12 @@ fn cards(f: &mut Formatter<'_>, before: &Inspection, after: &Inspection) -> fmt:
     writeln!(f, r#"<div class="cards">"#)?;
     for (name, figure, show) in cards {
         let (old, new) = (figure(before), figure(after));
-        let note = match old == new {
-            _ if std::ptr::eq(before, after) => String::new(),
-            true => "unchanged".into(),
-            false => format!("{} from {}", change(old as f64, new as f64), show(old)),
+        let note = if std::ptr::eq(before, after) {
+            String::new()
+        } else if old == new {
+            "unchanged".into()
+        } else {
+            format!("{} from {}", change(old as f64, new as f64), show(old))
         };
         writeln!(
             f,
@@ -102,8 +104,10 @@ fn memory(f: &mut Formatter<'_>, models: &[Inspection]) -> fmt::Result {
     heading(f, "Memory over time", &text)?;
     memory_chart::draw(f, models)?;
     for (model, peak) in models.iter().filter_map(|model| Some((model, Peak::new(model)?))) {
-        let (name, most) = (escaped(model.file_name()), model.figures.peak_bytes);
-        let (operator, node) = (escaped(&peak.operator), code(&peak.node));
+        let name = escaped(model.file_name());
+        let most = model.figures.peak_bytes;
+        let operator = escaped(&peak.operator);
+        let node = code(&peak.node);
         writeln!(f, "<h3>{name}: {most} bytes at {operator} {node}</h3>")?;
         let row = |Holder { bytes, what, name }| [code(name), escaped(&what), bar(bytes as u64, most as u64)];
         table(f, "twn", ["Live tensor", "", "Bytes"], peak.holders().into_iter().map(row))?;
@@ -143,10 +147,11 @@ fn arenas(f: &mut Formatter<'_>, models: &[Inspection]) -> fmt::Result {
     let text = "Where each tensor lies, and for how long: whole ones in grey, bands in colour. Inputs and \
                 outputs are the caller's.";
     heading(f, "Arena", text)?;
-    models.iter().try_for_each(|model| {
+    for model in models {
         writeln!(f, "<h3>{}: {}</h3>", escaped(model.file_name()), exact_bytes(model.arena.bytes))?;
-        arena_chart::draw(f, model)
-    })
+        arena_chart::draw(f, model)?;
+    }
+    Ok(())
 }
 
 fn layers(f: &mut Formatter<'_>, model: &Inspection) -> fmt::Result {

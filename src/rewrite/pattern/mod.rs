@@ -132,7 +132,8 @@ impl Pattern {
 
     /// `Name(operands)`; the name of a custom operator starts with its domain and a dot.
     pub fn op(name: &str, operands: impl IntoIterator<Item = Self>) -> Self {
-        let (operator, operands) = (Operator::new(name), operands.into_iter().map(|it| it.0).collect());
+        let operator = Operator::new(name);
+        let operands = operands.into_iter().map(|it| it.0).collect();
         Self(Term::Call(Box::new(Call {
             operator,
             conditions: Vec::new(),
@@ -239,7 +240,10 @@ impl Pattern {
     /// Every match, in running order. They may overlap, but none lies wholly within another.
     pub fn find_all(&self, graph: &Graph) -> Vec<Match> {
         let mut matcher = Matcher::new(&self.0, graph);
-        let (mut all, mut covering) = (Vec::<Match>::new(), HashMap::<NodeId, usize>::new());
+        let mut all = Vec::<Match>::new();
+        // For each node, the index in `all` of the match that took it last.
+        let mut covering = HashMap::<NodeId, usize>::new();
+        // The search runs backwards, so that a match is found before any that lies within it.
         for found in graph.nodes().rev().filter_map(|node| matcher.match_at(node)) {
             let is_within = |&larger: &usize| found.nodes.iter().all(|node| all[larger].nodes.contains(node));
             if !covering.get(&found.root()).is_some_and(is_within) {
@@ -262,7 +266,11 @@ impl Term {
         match self {
             Self::Call(call) => change(call),
             Self::Named(_, term) | Self::Omittable(term) => term.change_outermost(change),
-            Self::Choice(terms) => terms.iter_mut().for_each(|term| term.change_outermost(change)),
+            Self::Choice(terms) => {
+                for term in terms {
+                    term.change_outermost(change);
+                }
+            }
             Self::Any | Self::Constant(_) => {}
         }
     }
