@@ -22,7 +22,7 @@ pub(crate) struct Access {
     /// The same for each finisher, whose other operands are constants.
     pub finisher_reads: Vec<Vec<Read>>,
     pub flow: Flow,
-    /// A way that takes less arithmetic, but needs the bands to come in order.
+    /// For a transposed convolution: a way that takes less arithmetic, but needs the bands to come in order.
     in_order: Option<Box<Access>>,
 }
 
@@ -62,6 +62,7 @@ impl Access {
         access.finisher_reads = finisher_reads(graph, nodes, axis)?;
         let is_requantized = QdqGroup::of(graph, main).is_some();
         match (&graph[main].op, access.first_reach()) {
+            // An 8-bit Resize must stay one node, so it resizes whole input rows and the surplus is cropped.
             (Op::Resize(op), Some(Reach::Table(_)))
                 if is_requantized && op.mode != Interpolation::Nearest =>
             {
@@ -73,6 +74,7 @@ impl Access {
                 ensure!(!drifts, "TFLite's rounding would sample its bands elsewhere");
                 access.flow = Flow::Cropped(geometry.scale as usize);
             }
+            // A transposed convolution whose windows overlap.
             (_, Some(&Reach::Spread { sweep, size }))
                 if !is_requantized && sweep.extent() > sweep.stride && cuts.size <= limits::WINDOW =>
             {
@@ -148,7 +150,7 @@ impl Access {
         const WEIGHTING_OR_OVERLAPPING: usize = 6;
         const MERGING_OR_NORMALIZING: usize = 3;
         const SLICE_AND_CONCAT: usize = 2;
-        let own = match (&self.in_order().flow, self.first_reach()) {
+        let for_the_flow = match (&self.in_order().flow, self.first_reach()) {
             (Flow::Measured(_), _) => MERGING_MOMENTS,
             (_, Some(Reach::Table(_) | Reach::Spread { .. })) => WEIGHTING_OR_OVERLAPPING,
             (Flow::Reduced(_) | Flow::Normalized(_), _) => MERGING_OR_NORMALIZING,
@@ -160,7 +162,7 @@ impl Access {
             0 | 1 => 0,
             operands => 1 + (1 + SLICE_AND_CONCAT) * (operands - 2),
         };
-        nodes + own + alignment
+        nodes + for_the_flow + alignment
     }
 
     /// Whether each of these bands can be cut again as `other` says.
@@ -186,6 +188,7 @@ impl Access {
 
     /// A transposed convolution that reads each input row once: with the first output row that it reaches.
     fn overlapped(&self, sweep: Sweep, size: usize) -> Self {
+        // The last input row that reaches a row of the result. Earlier ones have handed their terms on.
         let source = |row: usize| ((row + sweep.before) / sweep.stride).min(size - 1);
         let mut table: Vec<_> = (0..self.cuts.size).map(|row| source(row)..source(row) + 1).collect();
         table[0].start = 0;
@@ -226,11 +229,13 @@ pub(super) fn needed(spans: &[Span], port: usize) -> Option<Crop> {
     Some(crop)
 }
 
+/// Where `input` may be cut along `axis`, if that is an axis which `reducer` reduces.
 fn reduced_cuts(graph: &Graph, input: ValueId, reducer: &Reducer, axis: usize) -> Option<Cuts> {
     let rows = graph[input].fact().size(axis)?;
     (rows > 1 && reducer.axes.contains(&axis)).then(|| Cuts::anywhere(rows))
 }
 
+/// What each of `nodes[1..]` reads along `axis`.
 fn finisher_reads(graph: &Graph, nodes: &[NodeId], axis: usize) -> Inferred<Vec<Vec<Read>>> {
     nodes[1..].iter().map(|&node| Ok(locality(graph, node, 0, axis)?.reads)).collect()
 }

@@ -25,16 +25,18 @@ impl Members<'_, '_> {
     /// Goes through the members from the last to the first, and back to a member's readers when it has new rows.
     fn run_round(&mut self, targets: &[usize], heights: &[usize]) {
         let mut may_advance = vec![true; self.list.len()];
-        let mut next = self.list.len();
-        while let Some(member) = next.checked_sub(1) {
+        // The members from this one on can do nothing until an earlier one gives them rows.
+        let mut first_waiting = self.list.len();
+        while first_waiting > 0 {
+            let member = first_waiting - 1;
             if may_advance[member] && self.advance(member, targets[member], heights[member]) {
                 for &(reader, _) in &self.lines[self.list[member].line].readers {
                     may_advance[reader] = true;
-                    next = next.max(reader + 1);
+                    first_waiting = first_waiting.max(reader + 1);
                 }
             } else {
                 may_advance[member] = false;
-                next = member;
+                first_waiting = member;
             }
         }
     }
@@ -46,6 +48,7 @@ impl Members<'_, '_> {
         if self.cut.pace != Pace::Even || fewest_rows < self.cut.bands {
             return None;
         }
+        // The shortest member advances by whole rows, and the others in proportion, to the nearest row.
         let mut advance = fewest_rows.div_ceil(self.cut.bands);
         let multiple = self.schedule.turns.layers.profile.row_multiple;
         if advance > multiple {
@@ -65,6 +68,7 @@ impl Members<'_, '_> {
                 rows_per_round[index] = match advances {
                     Some(advances) => advances[index] as f64,
                     None if bands <= size => size.div_ceil(bands) as f64,
+                    // With more rounds than rows, it computes a row only every few rounds.
                     None => 1.0 / bands.div_ceil(size) as f64,
                 };
             }
@@ -75,6 +79,7 @@ impl Members<'_, '_> {
                 }
             }
         }
+        // The extra height lets the first band take in the halos, so that they add no band to the count.
         let allowance = if self.cut.pace == Pace::Exact { 2 } else { 1 };
         let height = |rows: f64| ((rows - ROUNDING_ERROR).ceil() as usize).clamp(1, crate::limits::ELEMENTS);
         rows_per_round.into_iter().map(|rows| height(rows) * allowance).collect()
@@ -86,14 +91,21 @@ impl Members<'_, '_> {
         let mut targets = vec![0; self.list.len()];
         for (index, member) in self.list.iter().enumerate().rev() {
             let cuts = member.cuts;
+            // In the last round a result must be finished, even if its readers in the region need less of it.
             let sets_the_pace = self.is_sink(index) || (is_last_round && member.result.is_some());
-            targets[index] = match advances {
-                _ if !sets_the_pace => cuts.up(targets[index]),
-                Some(advances) if !is_last_round => cuts.up((round + 1) * advances[index]),
-                _ => cuts.band(round, self.cut.bands).end,
-            };
+            if !sets_the_pace {
+                // Its readers come later in the list, so they have entered their needs by now.
+                targets[index] = cuts.up(targets[index]);
+            } else if !is_last_round && let Some(advances) = advances {
+                targets[index] = cuts.up((round + 1) * advances[index]);
+            } else {
+                targets[index] = cuts.band(round, self.cut.bands).end;
+            }
             let due = self.done(index)..targets[index];
-            for feed in member.feeds.iter().filter(|_| !due.is_empty()) {
+            if due.is_empty() {
+                continue;
+            }
+            for feed in &member.feeds {
                 if let Some(producer) = self.lines[feed.line].producer {
                     targets[producer] = targets[producer].max(feed.reach.need(due.clone()).end);
                 }
@@ -106,6 +118,7 @@ impl Members<'_, '_> {
     fn advance(&mut self, member: usize, target: usize, height: usize) -> bool {
         let Some(rows) = self.next_band(member, target, height) else { return false };
         let operands = self.operands(member, rows.clone());
+        // Set ahead of `compute`, as trimming looks at the rows that are left to do.
         self.lines[self.list[member].line].done = rows.end;
         // Operands that were copied have no more use for their bands. Those read in place do, until the end.
         if self.shares_rows() {
@@ -115,17 +128,20 @@ impl Members<'_, '_> {
             self.trim_operands(member);
             self.compute(member, rows.clone(), operands);
         }
-        self.export(member, rows);
+        self.hand_over(member, rows);
         true
     }
 
+    /// The rows that a member can compute now: up to `height` of them, and none past `target`.
     fn next_band(&self, member: usize, target: usize, height: usize) -> Option<Range<usize>> {
         let done = self.done(member);
         if done >= target {
             return None;
         }
         let cuts = self.list[member].cuts;
-        let limit = target.min(cuts.down(done + height).max(cuts.up(done + 1)));
+        let thinnest_end = cuts.up(done + 1);
+        let tallest_end = cuts.down(done + height);
+        let limit = tallest_end.max(thinnest_end).min(target);
         let is_ready = |end: usize| {
             let mut feeds = self.list[member].feeds.iter();
             feeds.all(|feed| feed.reach.need(done..end).end <= self.lines[feed.line].done)
@@ -157,23 +173,28 @@ impl Members<'_, '_> {
         for feed in 0..self.list[member].feeds.len() {
             let line = self.list[member].feeds[feed].line;
             let Some(producer) = self.lines[line].producer else { continue };
-            if self.list[producer].result.as_ref().is_some_and(|(_, width)| width.is_all()) {
-                continue;
-            }
-            let needs = || {
-                self.lines[line].readers.iter().filter_map(|&(reader, feed)| self.still_needed(reader, feed))
-            };
-            let Some(next_row) = needs().map(|need| need.start).min() else { continue };
-            // After a cyclic shift, another reader needs the first rows last. So trim where this reader is.
-            let next_row = self.still_needed(member, feed).map_or(next_row, |need| need.start);
-            let bands = &self.lines[line].track.bands;
-            let index = bands.partition_point(|band| band.rows.end <= next_row);
-            let Some(band) = bands.get(index) else { continue };
-            let in_band = needs().filter(|need| need.end > band.rows.start).map(|need| need.start).min();
-            if let Some(first) = in_band.filter(|&first| first > band.rows.start) {
-                self.lines[line].track.trim(self.schedule, index, first);
+            // Bands that are handed to later stages as they are stay in memory, so a cut would only add a copy.
+            let is_kept = self.list[producer].result.as_ref().is_some_and(|(_, width)| width.is_all());
+            if !is_kept && let Some((band, first_row)) = self.band_to_trim(member, feed) {
+                self.lines[line].track.trim(self.schedule, band, first_row);
             }
         }
+    }
+
+    /// The number of the band that a feed has got to, and the first row of it that any reader still needs. `None`
+    /// if all of that band is needed, or none of it.
+    fn band_to_trim(&self, member: usize, feed: usize) -> Option<(usize, usize)> {
+        let line = &self.lines[self.list[member].feeds[feed].line];
+        let needs = || line.readers.iter().filter_map(|&(reader, feed)| self.still_needed(reader, feed));
+        // After a cyclic shift, another reader needs the first rows last. So trim where this reader is.
+        let next_row = match self.still_needed(member, feed) {
+            Some(need) => need.start,
+            None => needs().map(|need| need.start).min()?,
+        };
+        let band = line.track.bands.partition_point(|band| band.rows.end <= next_row);
+        let band_start = line.track.bands.get(band)?.rows.start;
+        let first_row = needs().filter(|need| need.end > band_start).map(|need| need.start).min()?;
+        (first_row > band_start).then_some((band, first_row))
     }
 
     /// The rows of a feed that the remaining bands of its member need.

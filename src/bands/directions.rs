@@ -2,6 +2,9 @@
 //!
 //! The rows of an image are axis 2 of a Conv, axis 1 after a Transpose to channels-last, and a share of axis 1 once a
 //! Reshape has made tokens of the pixels. A direction is that one axis, as each tensor has it.
+//!
+//! The search starts at windowed layers, whose axis is known, and spreads to their readers. A pass backwards then
+//! reaches what comes before them, and a second pass forwards the branches that leave from there.
 
 use std::cmp::Reverse;
 
@@ -29,6 +32,7 @@ pub(super) fn follow(groups: &Groups, axis: usize) -> Direction {
             search.given[input.index()] = Some(axis);
         }
     }
+    // Where there are windows, axis 0 is the batch, which the rows of a product are not.
     let may_start_at_products = axis > 0 || !has_windows;
     for index in 0..groups.list.len() {
         search.forwards(index);
@@ -73,6 +77,7 @@ impl Search<'_> {
         }
     }
 
+    /// The finest cut of `group` that reads `operand` along `axis`.
     fn following(&self, group: &Group, operand: ValueId, axis: usize) -> Inferred<Vec<Access>> {
         let graph = self.groups.graph;
         let reads_along_axis = |access: &Access| {
@@ -88,8 +93,8 @@ impl Search<'_> {
         let mut why_not = Halt::Invalid("it needs the whole axis".into());
         // A Reshape's axis of size one follows it too, but as a single band.
         let mut finest: Option<Vec<Access>> = None;
+        let bands = |accesses: &[Access]| accesses[0].cuts.most_bands();
         for own_axis in 0..rank {
-            let bands = |accesses: &[Access]| accesses[0].cuts.most_bands();
             let to_beat = finest.as_deref().map_or(0, bands);
             match self.along(group, own_axis) {
                 Ok(accesses) if reads_along_axis(&accesses[0]) && bands(&accesses) > to_beat => {
@@ -102,6 +107,7 @@ impl Search<'_> {
         finest.ok_or(why_not)
     }
 
+    /// Cuts a windowed layer that no axis reaches along the axis that the search is for.
     fn start_at_window(&mut self, index: usize) {
         let graph = self.groups.graph;
         let group = &self.groups.list[index];
@@ -134,14 +140,13 @@ impl Search<'_> {
     fn backwards(&mut self, index: usize) {
         let group = &self.groups.list[index];
         let op = &self.groups.graph[group.main()].op;
-        let wanted: Vec<_> = group.outputs.iter().flat_map(|value| &self.wanted[value.index()]).collect();
+        let wanted: Vec<usize> =
+            group.outputs.iter().flat_map(|value| &self.wanted[value.index()]).copied().collect();
         let may_change = match &self.found[index] {
-            Ok(accesses) => {
-                !wanted.contains(&&accesses[0].axis) && (op.is_elementwise() || *op == Op::Expand)
-            }
+            Ok(accesses) => !wanted.contains(&accesses[0].axis) && (op.is_elementwise() || *op == Op::Expand),
             Err(_) => !op.is_windowed(),
         };
-        if let Some(&&axis) = wanted.first()
+        if let Some(&axis) = wanted.first()
             && may_change
         {
             let accesses = self.along(group, axis);
@@ -158,6 +163,7 @@ impl Search<'_> {
         }
     }
 
+    /// Records how a group is cut, for its readers to follow.
     fn settle(&mut self, index: usize, accesses: Inferred<Vec<Access>>) {
         for (access, output) in accesses.iter().flatten().zip(&self.groups.list[index].outputs) {
             self.given[output.index()] = access.gives_bands().then_some(access.axis);
@@ -165,6 +171,7 @@ impl Search<'_> {
         self.found[index] = accesses;
     }
 
+    /// As [`Self::along`], but a direction only starts where there is more than one band.
     fn starting_along(&self, group: &Group, axis: usize) -> Inferred<Vec<Access>> {
         let accesses = self.along(group, axis)?;
         let can_be_cut = accesses.iter().any(|access| access.cuts.most_bands() > 1);
@@ -172,6 +179,7 @@ impl Search<'_> {
         Ok(accesses)
     }
 
+    /// How each output of `group` is cut along its own `axis`.
     fn along(&self, group: &Group, axis: usize) -> Inferred<Vec<Access>> {
         let graph = self.groups.graph;
         // Bands would leave such a node in the graph, and with it all that it reads.
@@ -186,6 +194,7 @@ impl Search<'_> {
             if let Some(access) = Access::normalized(graph, &group.nodes, found, axis) {
                 return Ok(vec![access]);
             }
+            // Along an axis that it does not normalise over, a single node is cut like any other.
             ensure!(found.nodes.len() == 1, "it needs the whole axis");
         }
         (0..group.outputs.len()).map(|port| Access::local(graph, &group.nodes, port, axis)).collect()

@@ -7,7 +7,6 @@ use super::normalization::Normalization;
 use crate::graph::{Graph, NodeId, Origin, ValueId, ValueSet, storage, stored_bits};
 use crate::memory::Io;
 use crate::ops::Op;
-use crate::tensor::Dim;
 
 /// A node with the elementwise nodes that only finish its result, such as an activation or QuantizeLinear.
 /// A DequantizeLinear belongs to no group: its readers read the 8-bit tensor.
@@ -80,10 +79,10 @@ impl<'g> Groups<'g> {
 
     /// The bytes of all the elements of `value`, wherever they are.
     pub fn bytes(&self, value: ValueId) -> usize {
-        match self.is_narrowed(value) {
-            true => self.elements(value) * stored_bits(self.graph, value) / 8,
-            false => self.elements(value) * self.graph[value].fact().dtype().bits().div_ceil(8),
+        if self.is_narrowed(value) {
+            return self.elements(value) * stored_bits(self.graph, value) / 8;
         }
+        self.elements(value) * self.graph[value].fact().dtype().bits().div_ceil(8)
     }
 
     /// Whether `value` is a float input that counts as 8-bit, because it is quantised at once.
@@ -109,6 +108,7 @@ impl<'g> Groups<'g> {
     fn group_from(&self, main: NodeId) -> Group {
         let normalization = Normalization::starting_at(self.graph, main)
             .filter(|found| found.parameters().all(|parameter| !self.is_dynamic(parameter)));
+        // The nodes before the finishers: several only for a normalisation that is spelled out.
         let head = normalization.as_ref().map_or(vec![main], |found| found.nodes.clone());
         let mut nodes = vec![main];
         let mut last = head[head.len() - 1];
@@ -133,6 +133,7 @@ impl<'g> Groups<'g> {
         for value in head.iter().flat_map(|&node| graph[node].reads()) {
             match graph[value].producer() {
                 Some(producer) if head.contains(&producer) => {}
+                // Through a DequantizeLinear, it reads the 8-bit tensor and the scale.
                 Some(view) if storage(graph, value) != value => reads.extend(graph[view].reads()),
                 _ => reads.push(value),
             }
@@ -176,7 +177,7 @@ fn element_counts(graph: &Graph) -> Vec<usize> {
     let mut counts = vec![0; graph.value_bound()];
     for value in graph.values().filter(|&value| varying.contains(value)) {
         if let Some(shape) = graph[value].fact().shape() {
-            counts[value.index()] = shape.iter().map(|dim: &Dim| dim.fixed().unwrap_or(1)).product();
+            counts[value.index()] = shape.iter().map(|dim| dim.fixed().unwrap_or(1)).product();
         }
     }
     counts

@@ -38,7 +38,7 @@ pub(crate) struct Layer {
 pub(crate) enum Task {
     /// The caller supplies it.
     Input,
-    /// It is an input that comes by rows, as they arrive.
+    /// It brings in the rows of an input that is never held whole. It follows that input's own layer.
     Fetch,
     /// The main node's output at this port.
     Output(usize),
@@ -78,17 +78,10 @@ impl Layer {
 }
 
 impl<'g> Layers<'g> {
-    /// With a direction for each of `axes` along which anything can be cut; the first stays in any case.
+    /// With a direction for each of `axes` along which anything can be cut. There is at least one.
     pub fn new(graph: &'g Graph, profile: Profile, axes: &[usize]) -> Self {
         let groups = Groups::of(graph, profile.io);
-        let can_be_cut =
-            |found: &Direction| found.iter().flatten().flatten().any(|one| one.cuts.most_bands() > 1);
-        let mut directions: Vec<_> = axes.iter().map(|&axis| (axis, follow(&groups, axis))).collect();
-        if directions.iter().any(|(_, found)| can_be_cut(found)) {
-            directions.retain(|(_, found)| can_be_cut(found));
-        } else {
-            directions.truncate(1);
-        }
+        let directions = directions_along(&groups, axes);
 
         let mut list = Vec::new();
         let mut layer_of = vec![usize::MAX; graph.value_bound()];
@@ -108,8 +101,9 @@ impl<'g> Layers<'g> {
             let found: Vec<_> = directions.iter().map(|(_, found)| &found[index]).collect();
             let first = list.len();
             list.extend(group_layers(&groups, group, &found, &layer_of, first));
-            for (index, layer) in list.iter().enumerate().skip(first) {
-                layer_of[layer.tensor.index()] = index;
+            // Statistics share their tensor with the layer after them, which is the one that readers get.
+            for (number, layer) in list.iter().enumerate().skip(first) {
+                layer_of[layer.tensor.index()] = number;
             }
         }
         let directions = directions.into_iter().map(|(axis, _)| axis).collect();
@@ -138,6 +132,21 @@ impl<'g> Layers<'g> {
     }
 }
 
+/// Each of `axes` along which anything can be cut, with its direction; or else the first.
+fn directions_along(groups: &Groups, axes: &[usize]) -> Vec<(usize, Direction)> {
+    let can_be_cut = |direction: &Direction| {
+        let mut accesses = direction.iter().flatten().flatten();
+        accesses.any(|access| access.cuts.most_bands() > 1)
+    };
+    let mut directions: Vec<_> = axes.iter().map(|&axis| (axis, follow(groups, axis))).collect();
+    if directions.iter().any(|(_, direction)| can_be_cut(direction)) {
+        directions.retain(|(_, direction)| can_be_cut(direction));
+    } else {
+        directions.truncate(1);
+    }
+    directions
+}
+
 fn input_layer(groups: &Groups, input: ValueId, index: usize, directions: usize) -> Layer {
     Layer {
         task: Task::Input,
@@ -161,11 +170,12 @@ fn fetch_layer(groups: &Groups, direction: &Direction, input: &Layer, index: usi
     fetch.task = Task::Fetch;
     fetch.counted_bytes = input.bytes;
     fetch.operands.push(Operand { layer: input.siblings.start, port: None });
+    // Backwards, so that the first reader has the last word.
     for (group, found) in groups.list.iter().zip(direction).rev() {
         for read in found.iter().flatten().flat_map(|access| &access.reads) {
             let operand = graph[group.main()].input(read.port).map(|value| storage(graph, value));
-            if let Some(rows) =
-                graph[input.tensor].fact().size(read.axis).filter(|_| operand == Some(input.tensor))
+            if operand == Some(input.tensor)
+                && let Some(rows) = graph[input.tensor].fact().size(read.axis)
             {
                 fetch.access[0] = Ok(Access::arriving(read.axis, rows));
             }
@@ -211,7 +221,7 @@ fn group_layers(
             part_access: if is_split { None } else { parts::access(groups, group) },
         });
     }
-    if let Some(normalization) = group.normalization.as_ref().filter(|_| is_split) {
+    if is_split && let Some(normalization) = &group.normalization {
         let local = &mut layers[0];
         // Three small tensors take the place of the two accumulators: the centre, the factor and the offset.
         let bytes = 2 * Layers::accumulator_bytes(groups, normalization.input, &normalization.reducer);
@@ -235,6 +245,7 @@ fn group_layers(
     layers
 }
 
+/// What `group` reads: first on the ports of its main node, then in other ways.
 fn operands(groups: &Groups, group: &Group, layer_of: &[usize]) -> Vec<Operand> {
     let graph = groups.graph;
     let mut operands = Vec::new();

@@ -37,7 +37,7 @@ pub(super) struct Members<'s, 'a> {
     pub lines: Vec<Line>,
 }
 
-/// What computes one track.
+/// A layer within one strip and part, or a join of parts, while its bands are being scheduled.
 pub(super) struct Member<'a> {
     pub turn: usize,
     pub work: Work,
@@ -78,7 +78,7 @@ pub(super) struct Line {
     pub readers: Vec<(usize, usize)>,
 }
 
-/// The line that later members read for each turn and axis.
+/// The line that later members read for each turn and axis. Each part of an expansion replaces the one before it.
 type Latest = HashMap<(usize, usize), usize>;
 
 impl<'s, 'a> Members<'s, 'a> {
@@ -96,11 +96,10 @@ impl<'s, 'a> Members<'s, 'a> {
         while turn < region.end {
             let expansion =
                 turns.expansion_from(turn, cut.direction).filter(|expansion| expansion.end <= region.end);
-            let next = match expansion {
+            turn = match expansion {
                 Some(expansion) if cut.parts > 1 => members.add_expansion(expansion, strip, &mut latest),
                 _ => members.add_turn(turn, strip, &mut latest),
             };
-            turn = next;
         }
         members
     }
@@ -123,7 +122,7 @@ impl<'s, 'a> Members<'s, 'a> {
         self.lines[self.list[member].line].done
     }
 
-    /// Returns the next turn.
+    /// Adds the member for `turn`, if the strip computes any of it. Returns the next turn.
     fn add_turn(&mut self, turn: usize, strip: &Strip, latest: &mut Latest) -> usize {
         if let Some(across) = strip.computed(self.schedule.turns, turn) {
             self.add_job(turn, across, latest);
@@ -137,7 +136,7 @@ impl<'s, 'a> Members<'s, 'a> {
         let turns = self.schedule.turns;
         let last = expansion.end - 1;
         let Some(last_across) = strip.computed(turns, last) else { return expansion.end };
-        let mut parts = Vec::new();
+        let mut part_lines = Vec::new();
         for part in 0..self.cut.parts {
             for turn in expansion.clone() {
                 let Some(access) = &turns.layer(turn).part_access else { continue };
@@ -148,15 +147,16 @@ impl<'s, 'a> Members<'s, 'a> {
                     across.push(Span { access, rows });
                     self.add_job(turn, across, latest);
                     if turn == last {
-                        parts.push(self.list[self.list.len() - 1].line);
+                        part_lines.push(self.list[self.list.len() - 1].line);
                     }
                 }
             }
         }
         let feed =
             |&line: &usize| Feed { line, reach: &Reach::Same, width: self.lines[line].track.full_width() };
-        let feeds = parts.iter().map(feed).collect();
-        let first_part = &self.lines[parts[0]].track;
+        let feeds = part_lines.iter().map(feed).collect();
+        let first_part = &self.lines[part_lines[0]].track;
+        // A part's span comes after those of its strip.
         let work = Work::JoinParts { axis: first_part.across[last_across.len()].0 };
         let cuts = Cuts::anywhere(turns.rows(last, first_part.axis));
         let line = self.add_line(last, first_part.axis, crop_of(&last_across), latest);
@@ -174,6 +174,7 @@ impl<'s, 'a> Members<'s, 'a> {
         expansion.end
     }
 
+    /// Adds a member that computes the strip and part `across` of `turn`, with a feed for each banded operand.
     fn add_job(&mut self, turn: usize, across: Vec<Span<'a>>, latest: &mut Latest) {
         let turns = self.schedule.turns;
         let Some(mut access) = turns.access(turn, self.cut.direction) else { return };
@@ -188,6 +189,7 @@ impl<'s, 'a> Members<'s, 'a> {
                 wholes.extend(self.schedule.holdings[&source].items());
                 continue;
             };
+            // A strip may need nothing of an operand, as of a Concat along the strips.
             let Some(wanted) = needed(&job.across, port) else { continue };
             for read in access.reads_of(port) {
                 let line = self.line_of(source, read.axis, latest);
@@ -200,6 +202,7 @@ impl<'s, 'a> Members<'s, 'a> {
         let crop = if access.gives_bands() { crop_of(&job.across) } else { Crop::new() };
         let line = self.add_line(turn, access.axis, crop, latest);
         let work = Work::Job { job: self.schedule.jobs.len(), footprint: Footprint::of(turns, &job) };
+        // A reduction goes on from the accumulators of the strip before.
         let state = self.handover.accumulators.get(&turn).copied();
         self.schedule.jobs.push(job);
         self.push(Member { turn, work, cuts: access.cuts, line, feeds, wholes, state, result: None });
@@ -256,7 +259,7 @@ impl<'s, 'a> Members<'s, 'a> {
         self.lines.len() - 1
     }
 
-    /// Only the rows of the first direction lie together in memory.
+    /// Whether bands are read where they lie. Only the rows of the first direction lie together in memory.
     pub fn shares_rows(&self) -> bool {
         self.schedule.turns.layers.profile.shares_rows && self.cut.direction == 0
     }

@@ -32,6 +32,11 @@
 //! | 4 | [`Stage`] | Some turns that stay whole, or a region of them with its [`Cut`] |
 //! | 5 | [`Schedule`] | Every slice, join and band of a stage, and so its exact cost. It touches no graph |
 //! | 6 | [`Writer`] | How to turn schedules into one patch, with the nodes from `emit` |
+//!
+//! Step 5 takes the most files. `region` goes through the strips, `members` wires up the layers of one, and `carry`
+//! or `rounds` decides which band comes when. `tracks` cuts the operands of each out of the bands that exist.
+//!
+//! Directions are numbered by preference. Direction 0, the *first*, is usually the rows of an image.
 
 mod access;
 mod carry;

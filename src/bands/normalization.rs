@@ -120,6 +120,7 @@ impl Normalization {
 
     /// Turns the accumulators of the whole input into what the local step needs.
     pub fn statistics(&self, build: &mut impl Build, accumulators: &[ValueId]) -> Built<Statistics> {
+        // Their order is that of the table in `partial`.
         let mut statistics = Statistics { centre: Some(accumulators[0]), factor: None, offset: None };
         match self.formula {
             Formula::Grouped { channels, groups, epsilon } => {
@@ -130,23 +131,30 @@ impl Normalization {
                     let scale = per_channel(build, scale, channels, mean)?;
                     factor = build.add(Binary::Mul, &[factor, scale])?;
                 }
-                (statistics.centre, statistics.factor) = (Some(mean), Some(factor));
+                statistics.centre = Some(mean);
+                statistics.factor = Some(factor);
                 if let Some(bias) = self.bias.filter(|&bias| !is_zero(build, bias)) {
                     statistics.offset = Some(per_channel(build, bias, channels, mean)?);
                 }
             }
             Formula::Layer { epsilon } => {
-                statistics.factor = Some(inverse_deviation(build, accumulators[1], epsilon)?);
+                let variance = accumulators[1];
+                statistics.factor = Some(inverse_deviation(build, variance, epsilon)?);
             }
             Formula::RootMeanSquare { epsilon } => {
-                let count = scalar_like(build, accumulators[0], self.count.unwrap_or(1) as f64);
-                let mean_square = build.add(Binary::Div, &[accumulators[0], count])?;
+                let sum_of_squares = accumulators[0];
+                let count = scalar_like(build, sum_of_squares, self.count.unwrap_or(1) as f64);
+                let mean_square = build.add(Binary::Div, &[sum_of_squares, count])?;
                 statistics.centre = None;
                 statistics.factor = Some(inverse_deviation(build, mean_square, epsilon)?);
             }
-            Formula::Softmax => statistics.factor = Some(build.add(Unary::Reciprocal, &[accumulators[1]])?),
+            Formula::Softmax => {
+                let sum = accumulators[1];
+                statistics.factor = Some(build.add(Unary::Reciprocal, &[sum])?);
+            }
             Formula::LogSoftmax => {
-                let logarithm = build.add(Unary::Log, &[accumulators[1]])?;
+                let sum = accumulators[1];
+                let logarithm = build.add(Unary::Log, &[sum])?;
                 statistics.offset = Some(build.add(Unary::Neg, &[logarithm])?);
             }
         }
@@ -218,11 +226,14 @@ fn over_groups(
         return Ok(moments);
     }
     let mut shape = vec![1; build.fact(moments[0]).rank().unwrap_or(2)];
-    (shape[0], shape[1]) = (0, channels as i64);
+    // A zero in the shape of a Reshape keeps the batch, which may be open.
+    shape[0] = 0;
+    shape[1] = channels as i64;
     let by_group = [0, groups as i64, (channels / groups) as i64];
     let means = build.reshape(moments[0], &by_group)?;
     let variances = build.reshape(moments[1], &by_group)?;
 
+    // A group's variance is the mean of its channels' variances, plus the variance of their means.
     let within_group = Reducer { statistic: Statistic::Moments, axes: vec![2], keep_dims: true };
     let between = within_group.of_band(build, means)?;
     let within = within_group.reduce(build, Reduction::Mean, variances)?;

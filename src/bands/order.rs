@@ -1,7 +1,7 @@
 //! Chooses the order of branches that keeps the least alive.
 //!
 //! The best order is NP-hard to find. Two heuristics each propose one, and the graph takes the better of them
-//! and its own order, stretch by stretch.
+//! and its own order, wherever they differ.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ pub(crate) fn reorder(graph: &mut Graph, io: Io) {
     let links = Links::of(&groups);
     let mut best: Vec<_> = (0..groups.list.len()).collect();
     for proposal in [greedy(&groups, &links), depth_first(&groups, &links)] {
-        take_better_stretches(&groups, &mut best, &proposal);
+        take_where_better(&groups, &mut best, &proposal);
     }
     let order = node_order(&groups, &best);
     if !graph.nodes().eq(order.iter().copied()) {
@@ -93,13 +93,13 @@ fn greedy(groups: &Groups, links: &Links) -> Vec<usize> {
     let mut ready: Vec<_> = (0..sources_left.len()).rev().filter(|&index| sources_left[index] == 0).collect();
     let mut order = Vec::new();
     loop {
-        let growth = |&slot: &usize| {
-            let group = &groups.list[ready[slot]];
+        let growth = |&choice: &usize| {
+            let group = &groups.list[ready[choice]];
             let freed = group.reads.iter().filter(|value| reads_left[value.index()] == 1);
             total_bytes(groups, &group.outputs) as isize - total_bytes(groups, freed) as isize
         };
-        let Some(slot) = (0..ready.len()).rev().take(MOST_CHOICES).min_by_key(growth) else { return order };
-        let next = ready.remove(slot);
+        let Some(choice) = (0..ready.len()).rev().take(MOST_CHOICES).min_by_key(growth) else { return order };
+        let next = ready.remove(choice);
         for value in &groups.list[next].reads {
             reads_left[value.index()] -= 1;
         }
@@ -116,6 +116,7 @@ fn greedy(groups: &Groups, links: &Links) -> Vec<usize> {
 /// Sethi and Ullman's order: of a group's operands, first the one that needs most beyond its own result.
 fn depth_first(groups: &Groups, links: &Links) -> Vec<usize> {
     let results: Vec<_> = groups.list.iter().map(|group| total_bytes(groups, &group.outputs)).collect();
+    // For each group, the peak of computing it from nothing, as if the graph were a tree.
     let mut needs: Vec<usize> = Vec::new();
     let mut operands = links.sources.clone();
     for (index, operands) in operands.iter_mut().enumerate() {
@@ -156,8 +157,9 @@ fn post_order<T: Copy>(
     order
 }
 
-/// Wherever both orders have run the same groups, either may go on. Takes each such stretch from the better.
-fn take_better_stretches(groups: &Groups, best: &mut [usize], other: &[usize]) {
+/// Wherever both orders have run the same groups, either may go on. Between two such steps, it
+/// takes the order with the lower peak.
+fn take_where_better(groups: &Groups, best: &mut [usize], other: &[usize]) {
     let best_usage = usage(groups, best);
     let other_usage = usage(groups, other);
     let mut step_in_best = vec![0; best.len()];
@@ -168,6 +170,7 @@ fn take_better_stretches(groups: &Groups, best: &mut [usize], other: &[usize]) {
     let mut furthest = 0;
     for (step, &index) in other.iter().enumerate() {
         furthest = furthest.max(step_in_best[index]);
+        // All that `other` has run so far, `best` has run by this step too.
         if furthest == step {
             if other_usage[start..=step].iter().max() < best_usage[start..=step].iter().max() {
                 best[start..=step].copy_from_slice(&other[start..=step]);

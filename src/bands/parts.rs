@@ -54,6 +54,7 @@ impl Turns<'_> {
             return None;
         }
         let mut expansion = None;
+        // The last turn that reads any tensor of the run so far. The run can end only at that turn.
         let mut last_read = self.list[start].last_read;
         for turn in (start + 1..self.len()).take(LONGEST_EXPANSION) {
             let Some(access) = self.part_access(turn, direction) else { break };
@@ -68,6 +69,7 @@ impl Turns<'_> {
         expansion
     }
 
+    /// How `turn` is cut into parts, if it can be so within bands of `direction`.
     fn part_access(&self, turn: usize, direction: usize) -> Option<&Access> {
         let in_parts = self.layer(turn).part_access.as_ref()?;
         self.access(turn, direction)?.crosses(in_parts).then_some(in_parts)

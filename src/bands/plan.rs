@@ -140,8 +140,16 @@ impl Plan {
 impl Region {
     /// With carried halos, in one strip and one part.
     pub(crate) fn new(layers: Vec<String>, axis: usize, bands: usize) -> Self {
-        let (recomputed, statistics, strips) = Default::default();
-        Self { layers, recomputed, statistics, axis, bands, halo: Halo::Carry, strips, parts: 1 }
+        Self {
+            layers,
+            recomputed: Vec::new(),
+            statistics: Vec::new(),
+            axis,
+            bands,
+            halo: Halo::Carry,
+            strips: Vec::new(),
+            parts: 1,
+        }
     }
 
     pub(crate) fn strip_count(&self) -> usize {

@@ -47,6 +47,7 @@ impl Reduction {
             return None;
         }
         let mut inputs = graph.operands(node);
+        // An operator such as QLinearGlobalAveragePool, which has its scales as operands.
         if let Op::Quantized(inner) = &main.op {
             let ports = QuantizedPorts::of(inner, inputs.count());
             inputs = ports.inner_operands(&inputs);
@@ -59,10 +60,12 @@ impl Reduction {
             };
             return Self::of_integers(graph, node, reducer, Scaled::at(main, 0, None)?, output);
         }
-        let (reducer, last) = reducer_of(&main.op, &inputs)?;
+        let (reducer, last_op) = reducer_of(&main.op, &inputs)?;
         let dtype = inputs.dtype(0).ok()?;
-        match (QdqGroup::of(graph, node), last) {
-            (None, last) if dtype.is_float() => Some(Self { reducer, ending: Ending::Float(dtype, last) }),
+        match (QdqGroup::of(graph, node), last_op) {
+            (None, last_op) if dtype.is_float() => {
+                Some(Self { reducer, ending: Ending::Float(dtype, last_op) })
+            }
             // Floats that are summed in another order may round to another 8-bit value.
             (Some(group), None) => {
                 let input = Scaled::behind(graph, main.input(0)?)?;
@@ -72,6 +75,7 @@ impl Reduction {
         }
     }
 
+    /// A reduction that accumulates the integers of `from`, and whose result is quantised as `to`.
     fn of_integers(
         graph: &Graph,
         node: NodeId,

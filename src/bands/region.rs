@@ -11,7 +11,7 @@ use crate::bands::plan::Halo;
 use crate::memory::{Item, Reuse};
 use crate::ops::Reach;
 
-/// A layer within one strip and part, whose bands are computed one after the other.
+/// What the writer needs to know of a member, to make the nodes of its bands.
 #[derive(Clone, Debug)]
 pub(super) struct Job<'a> {
     pub turn: usize,
@@ -50,6 +50,7 @@ pub(super) fn schedule_region(schedule: &mut Schedule, cut: &Cut) {
             schedule.complete(turn, result);
         }
     }
+    // Strips are joined band by band, so that the result is still in bands for the next stage.
     for (turn, strips) in handover.results {
         let mut bands = Vec::new();
         for Band { rows, .. } in &strips[0].bands {
@@ -66,6 +67,7 @@ pub(super) fn schedule_region(schedule: &mut Schedule, cut: &Cut) {
 /// Joins one band's piece of each strip, along the strips' directions from number `side` on.
 fn join_strips(schedule: &mut Schedule, strips: &[Track], pieces: &[Item], side: usize) -> Item {
     let Some(&(axis, _)) = strips[0].across.get(side) else { return pieces[0] };
+    // In a grid, the strips that share their range on this side are first joined along the next.
     let mut joined = Vec::new();
     let mut start = 0;
     for alike in strips.chunk_by(|a, b| a.across[side] == b.across[side]) {

@@ -17,10 +17,11 @@ impl Members<'_, '_> {
             for member in 0..self.list.len() {
                 let share = &shares[self.list[member].turn - region.start];
                 if !share.computed.is_empty() {
+                    // Nothing of the round before is read again.
                     self.lines[self.list[member].line].track.bands.clear();
                     let operands = self.operands(member, share.computed.clone());
                     self.compute(member, share.computed.clone(), operands);
-                    self.export(member, share.own.clone());
+                    self.hand_over(member, share.own.clone());
                 }
             }
         }
@@ -38,6 +39,7 @@ impl Members<'_, '_> {
         items
     }
 
+    /// Records the action that computes `rows` of a member from `reads`, which are its banded operands.
     pub(super) fn compute(&mut self, index: usize, rows: Range<usize>, mut reads: Vec<Item>) {
         let member = &mut self.list[index];
         let line = &mut self.lines[member.line];
@@ -66,13 +68,14 @@ impl Members<'_, '_> {
         let writes = if cost.handed_on == 0 { &writes[..1] } else { &writes[..] };
         let item = self.schedule.record(action, &reads, writes, footprint.reuse, cost.temporary);
         if cost.handed_on > 0 {
+            // Items are numbered in the order in which they are written.
             member.state = Some(item + 1);
         }
         line.track.bands.push_back(Band { rows, item });
     }
 
     /// Hands `rows` of a member's result to later stages, if they need it.
-    pub(super) fn export(&mut self, index: usize, rows: Range<usize>) {
+    pub(super) fn hand_over(&mut self, index: usize, rows: Range<usize>) {
         let turns = self.schedule.turns;
         let member = &mut self.list[index];
         let Some((result, width)) = &mut member.result else { return };
@@ -81,6 +84,7 @@ impl Members<'_, '_> {
         }
         let mut item = self.lines[member.line].track.gather(self.schedule, rows.clone(), width);
         let is_output = turns.layer(member.turn).is_output(turns.layers.graph());
+        // Such a band is written straight into the caller's output, so it takes no bytes from here on.
         if is_output && turns.layers.profile.shares_rows && result.across.is_empty() {
             item = self.schedule.record(Action::Deliver, &[item], &[0], Reuse::None, 0);
         }

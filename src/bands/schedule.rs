@@ -78,7 +78,7 @@ pub(crate) struct Schedule<'a> {
     pub(super) inherited: BTreeMap<usize, Holding>,
     /// Those, and its own results, as they are by now.
     pub(super) holdings: BTreeMap<usize, Holding>,
-    /// The bytes of the tensors that only live across it.
+    /// The bytes of the tensors that live across it without being read. They are not in the ledger.
     passing: usize,
     pub multiply_adds: u64,
 }
@@ -110,8 +110,8 @@ impl<'a> Schedule<'a> {
             schedule.inherit(source, before.get(&source));
         }
         match &stage.cut {
-            Some(cut) => schedule.in_bands(cut),
-            None => schedule.as_it_is(),
+            Some(cut) => schedule.compute_in_bands(cut),
+            None => schedule.compute_whole(),
         }
         for (&turn, holding) in &schedule.holdings {
             if turns.outlives(turn, stage.turns.end) {
@@ -168,6 +168,7 @@ impl<'a> Schedule<'a> {
         layout
     }
 
+    /// Enters the tensor of an earlier `turn` in the ledger: in the bands of `partition`, or else whole.
     fn inherit(&mut self, turn: usize, partition: Option<&Partition>) {
         let layer = self.turns.layer(turn);
         self.passing -= layer.counted_bytes;
@@ -186,9 +187,10 @@ impl<'a> Schedule<'a> {
         self.holdings.insert(turn, holding);
     }
 
-    fn in_bands(&mut self, cut: &Cut) {
+    fn compute_in_bands(&mut self, cut: &Cut) {
         let turns = self.turns;
         let region = self.stage.turns.clone();
+        // Operands that come in bands of another axis, or that are needed whole, are joined first.
         for reader in region.clone() {
             for &source in &turns.list[reader].sources {
                 if let Some(Holding::Bands { axis, .. }) = self.holdings.get(&source)
@@ -206,7 +208,8 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn as_it_is(&mut self) {
+    /// Enters a group that stays in the graph, node by node, just as the graph's own timeline would.
+    fn compute_whole(&mut self) {
         let turns = self.turns;
         let mut reads = Vec::new();
         for source in self.stage.sources(turns) {
@@ -221,16 +224,19 @@ impl<'a> Schedule<'a> {
             |node: NodeId| if graph[node].op.properties().is_in_place { Reuse::InPlace } else { Reuse::None };
         // The tensors between the group's nodes count too, even where its result is an output that does not.
         let mut node = layer.nodes.first().copied();
-        while let Some(inner) = node.filter(|&node| Some(node) != layer.last(graph)) {
+        while let Some(inner) = node
+            && node != layer.last(graph)
+        {
             let Some(value) = graph[inner].output(0) else { break };
             let bytes = (turns.layers.groups.elements(value) * stored_bits(graph, value)).div_ceil(8);
-            reads =
-                vec![self.record(Action::Stay, &reads, &[bytes], reuse(inner), inner_peak(graph, inner).0)];
+            let (in_subgraphs, _) = inner_peak(graph, inner);
+            reads = vec![self.record(Action::Stay, &reads, &[bytes], reuse(inner), in_subgraphs)];
             node = graph.sole_reader(value);
         }
+        // `node` is now the group's last, which writes the results.
         let writes: Vec<_> = results.iter().map(|&turn| turns.layer(turn).counted_bytes).collect();
-        let inside = node.map_or(0, |last| inner_peak(graph, last).0);
-        let first = self.record(Action::Stay, &reads, &writes, node.map_or(Reuse::None, reuse), inside);
+        let in_subgraphs = node.map_or(0, |last| inner_peak(graph, last).0);
+        let first = self.record(Action::Stay, &reads, &writes, node.map_or(Reuse::None, reuse), in_subgraphs);
         self.holdings.extend(results.into_iter().zip((first..).map(Holding::Whole)));
         self.multiply_adds = turns.multiply_adds(self.stage.turns.clone());
     }
@@ -248,20 +254,20 @@ impl<'a> Schedule<'a> {
         self.ledger.record(reads, writes, reuse, temporary)
     }
 
-    /// Joins `parts` of a turn's tensor along `axis`, unless there is only one.
+    /// Joins `pieces` of a turn's tensor along `axis`, unless there is only one.
     pub(super) fn concat(
         &mut self,
         turn: usize,
         axis: usize,
-        parts: &[Item],
+        pieces: &[Item],
         bytes: usize,
         reuse: Reuse,
     ) -> Item {
-        if let [only] = parts {
+        if let [only] = pieces {
             return *only;
         }
-        let temporary = self.unfolding_bytes(turn, axis, parts);
-        self.record(Action::Concat { turn, axis }, parts, &[bytes], reuse, temporary)
+        let temporary = self.unfolding_bytes(turn, axis, pieces);
+        self.record(Action::Concat { turn, axis }, pieces, &[bytes], reuse, temporary)
     }
 
     /// An axis that has an open batch folded into it is cut and joined through Reshapes, which may copy `items`.
@@ -286,16 +292,17 @@ impl<'a> Schedule<'a> {
     /// Joins the tensor of `turn`, if it is in bands.
     fn join(&mut self, turn: usize) {
         let Some(holding @ &Holding::Bands { axis, .. }) = self.holdings.get(&turn) else { return };
-        let mut parts = holding.items();
+        let mut pieces = holding.items();
+        // Pairs make onnxruntime run the bands in order; see `Profile::onnxruntime`. Independent bands need none.
         let is_independent = self.stage.cut.is_some_and(|cut| cut.halo == Halo::Recompute);
-        if self.turns.layers.profile.joins_in_pairs && parts.len() > 3 && !is_independent {
+        if self.turns.layers.profile.joins_in_pairs && pieces.len() > 3 && !is_independent {
             let mut pairs = Vec::new();
-            for pair in parts.chunks(2).rev() {
+            for pair in pieces.chunks(2).rev() {
                 pairs.push(self.concat(turn, axis, pair, self.total_bytes(pair), Reuse::None));
             }
-            parts = pairs.into_iter().rev().collect();
+            pieces = pairs.into_iter().rev().collect();
         }
-        let whole = self.concat(turn, axis, &parts, self.turns.layer(turn).counted_bytes, Reuse::None);
+        let whole = self.concat(turn, axis, &pieces, self.turns.layer(turn).counted_bytes, Reuse::None);
         self.complete(turn, whole);
     }
 }

@@ -1,4 +1,4 @@
-//! The choices that a plan makes for one stretch of a graph.
+//! The choices that a plan makes for some consecutive turns.
 
 use std::ops::Range;
 
@@ -29,7 +29,8 @@ pub(crate) struct Cut {
     pub joins_results: bool,
 }
 
-/// Strips run one after the other, and each computes all that it needs, so their shared columns twice.
+/// Strips run one after the other, and each computes all that it needs. So the columns that they share are
+/// computed twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StripCut {
     pub direction: usize,

@@ -24,6 +24,7 @@ pub(super) fn shares(
     bands: usize,
 ) -> Vec<Share> {
     let mut shares = vec![Share::default(); region.len()];
+    // Backwards, so that a turn's readers have entered their needs before it is looked at.
     for turn in region.clone().rev() {
         let Some(access) = turns.access(turn, direction) else { continue };
         let share = &mut shares[turn - region.start];
@@ -51,6 +52,7 @@ pub(super) fn shares(
 /// One strip of a region: for each direction that strips are cut in, its share in each turn.
 pub(super) struct Strip {
     first_turn: usize,
+    /// Each direction, with the share of each turn from `first_turn` on.
     sides: Vec<(usize, Vec<Share>)>,
 }
 
@@ -58,10 +60,11 @@ impl Strip {
     /// Strip number `index` of `cut`. The last direction counts fastest.
     pub fn new(turns: &Turns, region: Range<usize>, cut: &Cut, index: usize) -> Self {
         let mut sides = Vec::new();
-        let mut inner = cut.strip_count();
+        // How many strips pass before the index along a direction changes.
+        let mut stride = cut.strip_count();
         for strips in cut.strips() {
-            inner /= strips.count;
-            let own_index = index / inner % strips.count;
+            stride /= strips.count;
+            let own_index = index / stride % strips.count;
             let shares = shares(turns, region.clone(), strips.direction, own_index, strips.count);
             sides.push((strips.direction, shares));
         }

@@ -39,6 +39,7 @@ impl Width {
 impl Track {
     /// A track without bands.
     pub fn new(schedule: &Schedule, turn: usize, axis: usize, across: Crop, is_shared: bool) -> Self {
+        // It starts out as the whole tensor, of which `across` is then measured.
         let row_bytes = schedule.turns.row_bytes(turn, axis);
         let mut track =
             Self { turn, axis, across: Crop::new(), row_bytes, bands: VecDeque::new(), is_shared };
@@ -74,9 +75,9 @@ impl Track {
         if first + 1 == end {
             return self.cut(schedule, first, rows, width, reuse).item;
         }
-        let parts: Vec<_> =
+        let pieces: Vec<_> =
             (first..end).map(|band| self.cut(schedule, band, rows.clone(), width, reuse).item).collect();
-        schedule.concat(self.turn, self.axis, &parts, rows.len() * width.row_bytes, reuse)
+        schedule.concat(self.turn, self.axis, &pieces, rows.len() * width.row_bytes, reuse)
     }
 
     /// Lets go of the rows before `first` in band number `band`.
@@ -85,7 +86,7 @@ impl Track {
         self.bands[band] = self.cut(schedule, band, first..usize::MAX, &self.full_width(), reuse);
     }
 
-    /// The part of band number `band` that lies within `rows`.
+    /// The piece of band number `band` that lies within `rows`.
     fn cut(
         &self,
         schedule: &mut Schedule,

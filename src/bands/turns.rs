@@ -46,6 +46,7 @@ impl<'a> Turns<'a> {
     /// `order` has each turn's layer, and whether it is a repeat.
     pub fn of(layers: &'a Layers<'a>, order: impl Iterator<Item = (usize, bool)>) -> Self {
         let mut list: Vec<Turn> = Vec::new();
+        // For each layer, its latest turn so far.
         let mut latest = vec![0; layers.list.len()];
         for (index, (layer, is_repeat)) in order.enumerate() {
             let sources: Vec<_> =
@@ -65,26 +66,31 @@ impl<'a> Turns<'a> {
                 turn.last_read = count;
             }
         }
-        let lives = list.iter().enumerate();
-        let lives =
-            lives.map(|(index, turn)| (index + 1..turn.last_read + 1, layers.list[turn.layer].counted_bytes));
+        // A tensor crosses the boundaries from the one after its turn to the one before its last read.
+        let lives = list.iter().enumerate().map(|(index, turn)| {
+            let boundaries = index + 1..turn.last_read + 1;
+            (boundaries, layers.list[turn.layer].counted_bytes)
+        });
         Self { layers, crossing: usage(lives, count + 1), list }
     }
 
     /// These turns with a repeat of each of `lineage` before turn `place`, less those that nothing reads any more.
     /// Also gives the new number of each old boundary.
     pub fn repeating(&self, lineage: &[usize], place: usize) -> (Self, Vec<usize>) {
+        // Each entry has its old turn, or none if it is new, then its layer and whether it is a repeat.
         let own = |turn: usize| (Some(turn), self.list[turn].layer, self.list[turn].is_repeat);
         let repeats = lineage.iter().map(|&turn| (None, self.list[turn].layer, true));
         let order: Vec<_> = (0..place).map(own).chain(repeats).chain((place..self.len()).map(own)).collect();
         let longer = Self::of(self.layers, order.iter().map(|&(_, layer, is_repeat)| (layer, is_repeat)));
 
+        // A turn whose readers now all read its repeat is dropped, and so is what only it needed.
         let mut is_needed = vec![false; order.len()];
         for (index, turn) in longer.list.iter().enumerate().rev() {
             let old = order[index].0;
-            let was_an_end = old.is_some_and(|old| self.list[old].readers.is_empty());
+            let had_no_readers = old.is_some_and(|old| self.list[old].readers.is_empty());
             let is_input = index < self.first();
-            is_needed[index] |= was_an_end || is_input || turn.last_read == order.len();
+            let is_output = turn.last_read == order.len();
+            is_needed[index] |= had_no_readers || is_input || is_output;
             if is_needed[index] {
                 for &source in &turn.sources {
                     is_needed[source] = true;
@@ -171,12 +177,12 @@ impl<'a> Turns<'a> {
     }
 
     /// Whether `turn` can be cut into bands in one direction and into strips in another.
-    pub fn crosses(&self, turn: usize, bands: usize, strips: usize) -> bool {
-        let (Some(bands), Some(strips)) = (self.access(turn, bands), self.access(turn, strips)) else {
-            return false;
-        };
+    pub fn crosses(&self, turn: usize, band_direction: usize, strip_direction: usize) -> bool {
+        let Some(bands) = self.access(turn, band_direction) else { return false };
+        let Some(strips) = self.access(turn, strip_direction) else { return false };
+        // An axis with an open batch folded into it can only be cut alone. The result of a reduction is not cut.
         let is_fixed = |axis: usize| self.dim(turn, axis).is_some_and(|dim| dim.fixed().is_some());
-        bands.crosses(strips) && (!bands.gives_bands() || is_fixed(bands.axis) && is_fixed(strips.axis))
+        bands.crosses(strips) && (!bands.gives_bands() || (is_fixed(bands.axis) && is_fixed(strips.axis)))
     }
 
     /// Whether regions in the first direction tend to end at `boundary`, as something there is needed whole.
@@ -199,6 +205,7 @@ impl<'a> Turns<'a> {
         }
         let own = turn..turn + siblings.len();
         for (turn, layer) in self.list.get(own.clone())?.iter().zip(siblings) {
+            // A node that stays reads the tensors that it always did, and a repeat is a new one.
             let reads_a_repeat = turn.sources.iter().any(|&source| self.list[source].is_repeat);
             // A normalisation that stays as it is keeps its statistics to itself.
             let shares_statistics =

@@ -32,12 +32,14 @@ impl<'p, 'g> Writer<'p, 'g> {
         if schedule.stage.cut.is_some() {
             self.move_past(schedule);
         }
+        // The value in the patch of each item of the ledger.
         let mut values = vec![None; schedule.ledger.item_count()];
         for (turn, holding) in &schedule.inherited {
-            let whole = || vec![self.bands.whole(schedule.turns.layer(*turn).tensor)];
-            for (item, value) in
-                holding.items().into_iter().zip(self.left_in_bands.remove(turn).unwrap_or_else(whole))
-            {
+            let inherited = match self.left_in_bands.remove(turn) {
+                Some(bands) => bands,
+                None => vec![self.bands.whole(schedule.turns.layer(*turn).tensor)],
+            };
+            for (item, value) in holding.items().into_iter().zip(inherited) {
                 values[item] = Some(value);
             }
         }
@@ -55,6 +57,7 @@ impl<'p, 'g> Writer<'p, 'g> {
         Ok(())
     }
 
+    /// Has new nodes go after all the graph's nodes of this stage and of earlier ones.
     fn move_past(&mut self, schedule: &Schedule) {
         let graph = self.bands.graph;
         let nodes = schedule.stage.turns.clone().filter_map(|turn| schedule.turns.layer(turn).last(graph));
@@ -64,6 +67,7 @@ impl<'p, 'g> Writer<'p, 'g> {
         }
     }
 
+    /// Adds the nodes for `action`, and returns the value of the first item that it writes.
     fn act(
         &mut self,
         action: &Action,

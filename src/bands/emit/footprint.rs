@@ -57,6 +57,7 @@ impl Footprint {
         match (&job.access.flow, op) {
             (Flow::Measured(_) | Flow::Reduced(_), _) => footprint.add_reduction(&sizes),
             (Flow::Normalized(normalization), _) => {
+                // It computes in the accumulators' type, so a narrower band is widened into a copy.
                 let wide = accumulator_type(graph[normalization.input].fact().dtype());
                 if wide.bytes_for(row_elements) == row_bytes {
                     footprint.reuse = Reuse::InPlace;
@@ -79,10 +80,10 @@ impl Footprint {
     pub fn of_band(&self, access: &Access, rows: Range<usize>) -> BandCost {
         let span = Span { access, rows };
         let mut cost = self.fixed;
-        for (part, times) in [(self.per_row, span.rows.len()), (self.per_operand_row, span.need().len())] {
-            cost.temporary += part.temporary * times;
+        for (per_row, rows) in [(self.per_row, span.rows.len()), (self.per_operand_row, span.need().len())] {
+            cost.temporary += per_row.temporary * rows;
             cost.multiply_adds =
-                cost.multiply_adds.saturating_add(part.multiply_adds.saturating_mul(times as u64));
+                cost.multiply_adds.saturating_add(per_row.multiply_adds.saturating_mul(rows as u64));
         }
         if let (Some((sweep, row_bytes)), Flow::Overlapped(overlap)) = (&self.overlapping, &access.flow) {
             cost.temporary += transposed::temporary_rows(sweep, &span, *overlap) * row_bytes;
@@ -109,7 +110,8 @@ impl Footprint {
     }
 
     fn add_resampling(&mut self, sizes: &Sizes, row_bytes: usize) {
-        let (job, layers) = (sizes.job, sizes.turns.layers);
+        let job = sizes.job;
+        let layers = sizes.turns.layers;
         let Some(input) = sizes.first_operand() else { return };
         let dtype = layers.graph()[input].fact().dtype();
         let input_row = dtype.bytes_for(sizes.per_operand_row(layers.groups.elements(input) as u64) as usize);
@@ -123,6 +125,7 @@ impl Footprint {
         let is_cropped = |access: &Access| matches!(access.flow, Flow::Cropped(_));
         let is_weighted_across = job.across.iter().any(|span| resample::is_weighted(span.access));
         if let Flow::Cropped(factor) = job.access.flow {
+            // The 8-bit result before its surplus is cropped, at one byte for each element.
             self.per_operand_row.temporary = factor * (result_row / dtype.bytes_for(1));
         } else if is_weighted_across || job.across.iter().any(|span| is_cropped(span.access)) {
             // Two axes are resampled in turn, so the result of the first lies beside the terms of the second.
@@ -186,6 +189,7 @@ impl Sizes<'_> {
         bytes
     }
 
+    /// The share of `total` that goes with what the job's strip and part need of `operand`, on `port`.
     fn share_across(&self, mut total: u64, operand: ValueId, port: usize) -> u64 {
         for (axis, rows) in needed(&self.job.across, port).unwrap_or_default() {
             total = total.div_ceil(self.rows(operand, axis)) * rows.len() as u64;

@@ -24,6 +24,9 @@ use crate::ops::{Inferred, Op, Operands, Reach};
 
 type Built<T = ValueId> = Result<T, GraphError>;
 
+/// A normalisation that is spelled out has two more nodes between the main one and its first finisher.
+const MOST_NODES_BEFORE_FINISHER: usize = 3;
+
 /// Adds bands to a patch.
 pub(crate) struct BandWriter<'p, 'g> {
     pub patch: &'p mut PatchBuilder<'g>,
@@ -32,9 +35,11 @@ pub(crate) struct BandWriter<'p, 'g> {
     replaced: HashMap<ValueId, ValueId>,
     /// Boxes of constants, so that all bands share them.
     constant_crops: HashMap<(ValueId, Crop), ValueId>,
-    /// By main node: the unfinished rows of a transposed convolution, and what a reduction has so far.
+    /// By main node: the rows that a transposed convolution hands to its next band.
     unfinished: HashMap<NodeId, ValueId>,
+    /// By main node: what a reduction has so far.
     running: HashMap<NodeId, reduce::Running>,
+    /// By main node: what a normalisation has measured of its whole input.
     statistics: HashMap<NodeId, Statistics>,
 }
 
@@ -121,7 +126,8 @@ impl<'p, 'g> BandWriter<'p, 'g> {
         spans: &[Span],
         supplied: &[(usize, ValueId)],
     ) -> Built {
-        let (id, graph) = (nodes[0], self.graph);
+        let graph = self.graph;
+        let id = nodes[0];
         let inputs = self.inputs_of(id);
         let mut band = Band {
             id,
@@ -140,14 +146,16 @@ impl<'p, 'g> BandWriter<'p, 'g> {
             Flow::Direct | Flow::Cropped(_) | Flow::Overlapped(_) => self.main_node(&band)?,
         };
         let result = self.finish(nodes, spans, result)?;
-        let mut surplus = Crop::new();
+        // The nodes may have computed more rows than are wanted; see `Flow::Cropped`.
+        let mut wanted = Crop::new();
         for span in spans {
             let first = span.computed().start;
-            surplus.push((span.access.axis, span.rows.start - first..span.rows.end - first));
+            wanted.push((span.access.axis, span.rows.start - first..span.rows.end - first));
         }
-        self.crop(result, &surplus)
+        self.crop(result, &wanted)
     }
 
+    /// The band of the main node alone, before its finishers.
     fn main_node(&mut self, band: &Band) -> Built {
         let op = &band.node.op;
         let is_sliding = |span: &Span| matches!(span.access.first_reach(), Some(Reach::Window { .. }));
@@ -196,8 +204,7 @@ impl<'p, 'g> BandWriter<'p, 'g> {
     fn is_result_of_group(&self, value: ValueId, nodes: &[NodeId], index: usize) -> bool {
         let graph = self.graph;
         let mut producer = graph[value].producer();
-        // A spelled-out normalisation has two more nodes between the main one and its first finisher.
-        for _ in 0..3 {
+        for _ in 0..MOST_NODES_BEFORE_FINISHER {
             if producer == Some(nodes[index]) {
                 return true;
             }

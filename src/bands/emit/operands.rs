@@ -18,6 +18,7 @@ impl BandWriter<'_, '_> {
                 value = storage(self.graph, value);
             }
             let Some(crop) = needed(across, port) else { continue };
+            // An operand that every band needs whole may still be cut for the strip or part.
             if along.access.reads_of(port).next().is_none() {
                 band.inputs[port] = Some(self.box_of(value, &crop, None)?);
             }
@@ -39,6 +40,7 @@ impl BandWriter<'_, '_> {
     pub(super) fn box_of(&mut self, value: ValueId, crop: &Crop, stored: Option<ValueId>) -> Built {
         let graph = self.graph;
         let source = storage(graph, value);
+        // Nothing is cut, and the patch has not replaced it.
         if stored.is_none() && crop.is_empty() && self.whole(source) == source {
             return Ok(value);
         }
@@ -65,6 +67,7 @@ impl BandWriter<'_, '_> {
         };
         let mut inputs = self.inputs_of(node);
         inputs[0] = Some(stored);
+        // Scales by blocks have the tensor's axes, and scales along one axis are a vector.
         let scales = match quantization.varying_axis(&graph.operands(node)) {
             Ok(Some(_)) if quantization.block_size > 0 => crop.clone(),
             Ok(Some(scaled)) => {
@@ -86,6 +89,7 @@ impl BandWriter<'_, '_> {
         if cuts.is_empty() {
             return Ok(value);
         }
+        // An axis that has an open batch folded into it.
         if let [(axis, rows)] = cuts[..]
             && shape[*axis].fixed().is_none()
         {
@@ -101,11 +105,11 @@ impl BandWriter<'_, '_> {
     }
 
     /// Joins bands along `axis`.
-    pub fn concat(&mut self, parts: &[ValueId], axis: usize) -> Built {
-        if self.patch.fact(parts[0]).size(axis).is_some() {
-            return self.patch.concat(parts, axis);
+    pub fn concat(&mut self, pieces: &[ValueId], axis: usize) -> Built {
+        if self.patch.fact(pieces[0]).size(axis).is_some() {
+            return self.patch.concat(pieces, axis);
         }
-        let unfolded: Vec<_> = parts.iter().map(|&part| self.unfold(part, axis)).collect::<Built<_>>()?;
+        let unfolded: Vec<_> = pieces.iter().map(|&piece| self.unfold(piece, axis)).collect::<Built<_>>()?;
         let joined = self.patch.concat(&unfolded, axis + 1)?;
         self.fold(joined, axis)
     }
@@ -117,6 +121,7 @@ impl BandWriter<'_, '_> {
         self.patch.reshape(value, &shape)
     }
 
+    /// Undoes [`Self::unfold`].
     fn fold(&mut self, value: ValueId, axis: usize) -> Built {
         let mut shape = self.rows_of_each_axis(value);
         shape.splice(axis..axis + 2, [-1]);

@@ -18,6 +18,7 @@ impl<'g> BandWriter<'_, 'g> {
 
     pub(super) fn split(&mut self, axis: i64, band: &Band) -> Built {
         let axis = band.resolved(axis_index(axis, self.result_shape(band)?.len()))?;
+        // Along the axis of the Split, the operand has been cut to just these rows already.
         if band.span_along(axis).is_some() {
             return Ok(band.pieces[0]);
         }
@@ -57,6 +58,7 @@ impl<'g> BandWriter<'_, 'g> {
         let inside = self.patch.concat(&band.pieces, band.spans[0].access.axis)?;
         for span in band.spans {
             let axis = span.access.axis;
+            // The band pads only the rows that its operand does not supply: first those of the leading border.
             let missing = (span.rows.len() - self.patch.fact(inside).size(axis).unwrap_or(0)) as i64;
             let before = (amounts[axis].0 - span.rows.start as i64).clamp(0, missing);
             amounts[axis] = (before, missing - before);

@@ -12,7 +12,7 @@ use crate::tensor::DType;
 /// What a reduction has so far.
 pub(super) struct Running {
     accumulators: Vec<ValueId>,
-    /// The product of the spans of each band, added up.
+    /// How many positions along the axes that are cut its bands have covered.
     seen: usize,
 }
 
@@ -21,7 +21,8 @@ pub(super) struct Running {
 pub(super) fn temporary_per_element(reducer: &Reducer, dtype: DType, sums_bytes: bool) -> usize {
     let wide = accumulator_type(dtype);
     let is_widened = wide != dtype && !(sums_bytes && dtype.is_8_bit());
-    wide.bytes_for(usize::from(is_widened) + usize::from(reducer.statistic.copies_its_band()))
+    let copies = usize::from(is_widened) + usize::from(reducer.statistic.copies_its_band());
+    wide.bytes_for(copies)
 }
 
 /// How many sets of accumulators a reduction holds between its nodes, beside the old and the new.
@@ -57,10 +58,12 @@ impl BandWriter<'_, '_> {
             let missing_axes = rank.saturating_sub(fact.rank().unwrap_or(0));
             let mut crop = Crop::new();
             for span in band.spans {
-                let own_axis = span.access.axis.checked_sub(missing_axes);
-                crop.extend(
-                    own_axis.filter(|&axis| fact.size(axis) != Some(1)).map(|axis| (axis, span.rows.clone())),
-                );
+                // Broadcasting aligns the last axes, and an axis of size one serves every band as it is.
+                if let Some(axis) = span.access.axis.checked_sub(missing_axes)
+                    && fact.size(axis) != Some(1)
+                {
+                    crop.push((axis, span.rows.clone()));
+                }
             }
             parameters.push(self.box_of(parameter, &crop, None)?);
         }

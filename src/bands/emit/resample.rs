@@ -100,6 +100,7 @@ impl BandWriter<'_, '_> {
         shape[0] = taps.len();
         let mut sum = None;
         for k in 0..taps.iter().map(Vec::len).max().unwrap_or(0) {
+            // A row with fewer taps takes its first again, with no weight.
             let kth_of = |taps: &Vec<Tap>| taps.get(k).copied().unwrap_or(Tap { weight: 0.0, ..taps[0] });
             let kth: Vec<_> = taps.iter().map(kth_of).collect();
             let indices: Vec<_> = kth.iter().map(|tap| (tap.index - first_row) as i64).collect();
@@ -108,9 +109,8 @@ impl BandWriter<'_, '_> {
             if kth.iter().any(|tap| tap.weight != 1.0) {
                 let weights = kth.iter().map(|tap| tap.weight.into()).collect();
                 let weights = Tensor::from_f64s(self.patch.fact(term).dtype(), shape.clone(), weights);
-                let weights = self
-                    .patch
-                    .constant(band.resolved(weights.map_err(|why| Halt::Invalid(why.to_string())))?);
+                let weights = band.resolved(weights.map_err(|why| Halt::Invalid(why.to_string())))?;
+                let weights = self.patch.constant(weights);
                 term = self.patch.add(Binary::Mul, &[term, weights])?;
             }
             sum = Some(match sum {

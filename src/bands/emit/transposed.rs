@@ -41,9 +41,13 @@ impl BandWriter<'_, '_> {
         let rank = self.result_shape(band)?.len();
 
         // The bias comes last, or the overlap would get it twice.
-        let mut sums =
-            self.add(band.resolved(self.cropped(op, band, Some(0..reached)))?, &band.inputs[..2])?;
-        if let Some(unfinished) = self.unfinished.remove(&band.id).filter(|_| span.rows.start > 0) {
+        let uncropped = band.resolved(self.cropped(op, band, Some(0..reached)))?;
+        let mut sums = self.add(uncropped, &band.inputs[..2])?;
+        // The first band of a strip takes nothing over.
+        let handed_on = self.unfinished.remove(&band.id);
+        if let Some(unfinished) = handed_on
+            && span.rows.start > 0
+        {
             let mut amounts = vec![(0, 0); rank];
             amounts[axis].1 = (reached - overlap) as i64;
             let unfinished = self.pad(unfinished, PadMode::Constant, &amounts, None)?;
@@ -79,6 +83,7 @@ impl BandWriter<'_, '_> {
                 (None, _, None) => continue,
             };
             let reached = input_rows.saturating_sub(1) * sweep.stride + sweep.extent();
+            // The padding of a transposed convolution crops its result, and `output_padding` extends it.
             sweep.before = rows.start;
             sweep.after = reached.saturating_sub(rows.end);
             output_padding[axis - 2] = rows.end.saturating_sub(reached);

@@ -30,6 +30,7 @@ pub(super) fn narrowed(op: &Op, original: &Operands, spans: &[Span]) -> Inferred
     Ok(regrouped(op, spans))
 }
 
+/// A convolution that computes only some of its filters has only the groups that those are in.
 fn regrouped(mut op: Op, spans: &[Span]) -> Op {
     if let Op::Conv(conv) | Op::ConvInteger(conv) = &mut op
         && let Some(filters) = spans.iter().find(|span| span.access.axis == 1)
@@ -40,6 +41,7 @@ fn regrouped(mut op: Op, spans: &[Span]) -> Op {
     op
 }
 
+/// Leaves `sweep` the padding that lies under the windows of `span`.
 fn keep_own_padding(sweep: &mut Sweep, span: &Span) {
     let footprint = sweep.footprint(span.rows.clone());
     let need = span.need();
