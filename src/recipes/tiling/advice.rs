@@ -21,6 +21,7 @@ const CURVE: [f64; 6] = [1.0, 1.05, 1.1, 1.5, 2.0, 4.0];
 /// A plan of this many actions is slow to load. A larger budget is named if it takes this many times fewer.
 const MANY_ACTIONS: usize = 10_000;
 const FAR_FEWER: usize = 3;
+/// The larger budgets that are tried, in percent of the least peak.
 const ROOMIER_PERCENT: [usize; 3] = [103, 110, 125];
 
 /// The least memory under one limit on arithmetic.
@@ -59,7 +60,8 @@ impl Fit {
         reorder(&mut graph, self.io);
         let layers = layers_of(&graph, Profile::onnxruntime(self.io), self.axis)?;
         for arithmetic in promising_factors(&layers, self.freedom(), budget, progress)? {
-            if (Self { max_arithmetic: Some(arithmetic), ..*self }).least(&graph, progress)? <= budget {
+            let freer = Self { max_arithmetic: Some(arithmetic), ..*self };
+            if freer.least(&graph, progress)? <= budget {
                 return Ok(Some(arithmetic));
             }
         }
@@ -86,7 +88,9 @@ pub(super) fn promising_factors(
     let planner = |arithmetic| Planner::new(layers, Freedom { arithmetic, ..freedom }, progress);
 
     // Bisection, which starts at `any`: most budgets that are refused are out of its reach too.
-    let (mut too_low, mut enough) = (0, factors.len());
+    // The factors before `too_low` are too low, and those from `enough` on are enough.
+    let mut too_low = 0;
+    let mut enough = factors.len();
     let mut next = factors.len().saturating_sub(1);
     while too_low < enough {
         if planner(factors[next])?.estimate() <= ceiling {

@@ -22,13 +22,16 @@ use crate::rewrite::RewriteError;
 /// bands can leave fewer gaps.
 const CEILINGS_FOR_LEAST: [usize; 3] = [100, 103, 110];
 
-/// A plan of more actions takes seconds to lower. Only the first is tried, and none at all for a budget of this
-/// many times its peak.
+/// A plan of more actions takes seconds to lower, so only the first of those ceilings is tried.
 const MANY_ACTIONS: usize = 20_000;
+/// Not even that is, at first, if the budget is this many times such a plan's peak.
 const ROOMY: usize = 2;
 
 /// How many ceilings a budget tries before it falls back.
 const ATTEMPTS: usize = 4;
+
+/// Each ceiling is at most this share of the peak of the plan before it, so that it gives another plan.
+const MOST_SHARE_OF_LAST_PEAK: f64 = 0.98;
 
 /// Gaps usually take 1/N of an arena.
 const USUAL_GAPS: usize = 12;
@@ -84,9 +87,11 @@ pub(crate) fn fit_arena<T, E: From<RewriteError>>(
     let profile = request.profile();
     let model = ordered(model).map_err(failed)?;
     let layers = layers_of(model.graph(), profile, request.axis).map_err(failed)?;
-    let streamed = model.graph().inputs().iter().filter(|_| request.streams_inputs);
-    let untiled = Timeline::of(&model.graph().at_largest(), profile.io).peak()
-        + streamed.map(|&input| layers.groups.bytes(input)).sum::<usize>();
+    let mut untiled = Timeline::of(&model.graph().at_largest(), profile.io).peak();
+    if request.streams_inputs {
+        // Without bands, all the rows of the inputs are in the arena at once.
+        untiled += model.graph().inputs().iter().map(|&input| layers.groups.bytes(input)).sum::<usize>();
+    }
 
     let freedom = Freedom::new(request.halo, request.max_arithmetic);
     let cancelled = |cancelled| failed(TileError::Cancelled(cancelled));
@@ -94,23 +99,30 @@ pub(crate) fn fit_arena<T, E: From<RewriteError>>(
     let room = request.room.bytes().unwrap_or(0);
     let least = planner.least(untiled, 0).map_err(cancelled)?;
     let is_large = least.actions > MANY_ACTIONS;
-    let mut within = |ceiling: usize| {
-        let mut solution = Solution::of(least.turns.clone(), Vec::new());
-        solution.peak = untiled;
-        if ceiling < untiled {
-            solution = planner.fastest(ceiling, &least).map_err(cancelled)?;
-        }
+    // The fastest plan within a ceiling, lowered, and the peak that the planner gives for it.
+    let mut lower_within = |ceiling: usize| {
+        let solution = if ceiling < untiled {
+            planner.fastest(ceiling, &least).map_err(cancelled)?
+        } else {
+            Solution { peak: untiled, ..Solution::of(least.turns.clone(), Vec::new()) }
+        };
         let mut tiled = model.clone();
         let patch = solution.write(NAME).and_then(|written| tiled.graph_mut().apply(written.patch));
         patch.map_err(|error| failed(error.into()))?;
         Ok::<_, E>((lower(&tiled)?, solution.peak))
     };
 
+    // First the smallest arena. If that leaves no room to spare, there is nothing better to look for.
     let mut smallest: Option<T> = None;
-    let is_roomy = is_large && room / ROOMY >= least.peak;
-    let ceilings = if is_large { &CEILINGS_FOR_LEAST[..1] } else { &CEILINGS_FOR_LEAST[..] };
-    for percent in ceilings.iter().filter(|_| !is_roomy) {
-        let (lowered, _) = within(least.peak + least.peak / 100 * (percent - 100))?;
+    let percents: &[usize] = if !is_large {
+        &CEILINGS_FOR_LEAST
+    } else if room / ROOMY < least.peak {
+        &CEILINGS_FOR_LEAST[..1]
+    } else {
+        &[]
+    };
+    for percent in percents {
+        let (lowered, _) = lower_within(least.peak + least.peak / 100 * (percent - 100))?;
         if smallest.as_ref().is_none_or(|smallest| arena(&lowered) < arena(smallest)) {
             smallest = Some(lowered);
         }
@@ -119,22 +131,23 @@ pub(crate) fn fit_arena<T, E: From<RewriteError>>(
         return Ok(smallest);
     }
 
+    // Then a faster plan that uses the room, under ceilings that fall until the gaps fit too.
     let mut ceiling = room;
     for _ in 0..ATTEMPTS {
         if ceiling <= least.peak {
             break;
         }
-        let (lowered, peak) = within(ceiling)?;
+        let (lowered, peak) = lower_within(ceiling)?;
         if arena(&lowered) <= room {
             return Ok(lowered);
         }
         // The next plan is likely to have the same share of gaps.
         let share = room as f64 / arena(&lowered) as f64;
-        ceiling = (peak as f64 * share.min(0.98)) as usize;
+        ceiling = (peak as f64 * share.min(MOST_SHARE_OF_LAST_PEAK)) as usize;
     }
     match smallest {
         Some(smallest) => Ok(smallest),
-        None => Ok(within(least.peak)?.0),
+        None => Ok(lower_within(least.peak)?.0),
     }
 }
 
@@ -180,6 +193,7 @@ pub(crate) fn bytes_beside_arena(graph: &Graph) -> Result<usize, RewriteError> {
     Ok(unplanned + inside)
 }
 
+/// A copy of `model` with its branches in the order that keeps the least alive.
 fn ordered(model: &Model) -> Result<Model, TileError> {
     TileError::require_fixed_sizes(model.graph(), 1)?;
     let mut model = model.clone();

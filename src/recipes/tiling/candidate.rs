@@ -7,11 +7,12 @@ use super::menu::Menu;
 use super::outline::Outliner;
 use crate::bands::{Layout, Schedule, Stage, Turns};
 
-/// Regions up to this long may start and end anywhere, and so may any in a graph of up to this many turns.
+/// Regions up to this long may start and end anywhere.
 const SHORT_REGION: usize = 12;
+/// So may any region in a graph of up to this many boundaries.
 const SMALL_GRAPH: usize = 80;
 
-/// A longer region needs ends that are the narrowest within this share of its length. So there are about
+/// A longer region needs ends that are the narrowest within 1/N of its length. So there are about
 /// `n log n` candidates for `n` turns.
 const NARROWEST_WITHIN: usize = 8;
 
@@ -19,9 +20,11 @@ const NARROWEST_WITHIN: usize = 8;
 const LONGEST_REGION: usize = 512;
 
 /// How the main tensor crosses a boundary: in bands of this direction, or whole.
+///
+/// Several tensors may cross, each in a form of its own. A route follows only one, which [`main_tensors`] picks.
 pub(super) type Form = Option<usize>;
 
-/// The same, as a stage sees it. It is an index into [`Candidate::least_peak`].
+/// The form of the main tensor before a stage, as that stage sees it. It is an index into [`Candidate::least_peak`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Arrival {
     Whole,
@@ -45,14 +48,17 @@ pub(super) struct Candidate {
     pub fewest_bands: usize,
     /// In its most bands, for each [`Arrival`]. An estimate at first, and raised when a schedule shows more.
     pub least_peak: [usize; 3],
-    /// How much of that peak is the band being computed, and how much that would be in a single band.
+    /// How many bytes of that peak are the band being computed.
     pub thinnest_band: usize,
+    /// What those bytes would be in a single band. In `n` bands they are taken to be 1/n of this.
     pub single_band: usize,
-    /// Multiply-adds beyond those of its turns: in any case, and for each cut between bands.
+    /// Multiply-adds beyond those of its turns, in any number of bands.
     pub extra_multiply_adds: u64,
+    /// What each cut between two bands adds to them.
     pub multiply_adds_per_cut: u64,
-    /// Time beyond its multiply-adds: for each band, and at most.
+    /// What each round adds to the time. Time is counted in multiply-adds.
     pub round_time: u64,
+    /// What all rounds add at most, as a layer has no more bands than rows.
     pub most_time: u64,
     pub leaves: Leaves,
 }
@@ -85,8 +91,8 @@ impl Candidate {
 
     /// The fewest bands in which it is expected to stay within `ceiling`, which its least peak must do.
     pub fn bands_within(&self, arrival: Arrival, ceiling: usize) -> usize {
-        let room = (ceiling - self.least_peak[arrival as usize]).saturating_add(self.thinnest_band);
-        self.single_band.div_ceil(room.max(1)).max(self.fewest_bands).min(self.most_bands())
+        let room_for_band = (ceiling - self.least_peak[arrival as usize]).saturating_add(self.thinnest_band);
+        self.single_band.div_ceil(room_for_band.max(1)).max(self.fewest_bands).min(self.most_bands())
     }
 
     pub fn extra_multiply_adds(&self, bands: usize) -> u64 {
@@ -110,11 +116,13 @@ pub(super) fn candidates(turns: &Turns, menu: &dyn Menu) -> (Vec<Candidate>, usi
     let mut outlines = 0;
     for end in turns.first() + 1..=turns.len() {
         let group_start = end.saturating_sub(turns.layer(end - 1).siblings.len());
-        if let Some(group) =
-            turns.whole_group(group_start).filter(|group| group.end == end && menu.keeps(group))
+        if let Some(group) = turns.whole_group(group_start)
+            && group.end == end
+            && menu.keeps(&group)
         {
             candidates.push(whole(turns, group, &mains));
         }
+        // Then the regions that end here, from the shortest on.
         for outliner in &mut outliners {
             outliner.end_at(end);
         }
@@ -142,6 +150,7 @@ pub(super) fn candidates(turns: &Turns, menu: &dyn Menu) -> (Vec<Candidate>, usi
 fn whole(turns: &Turns, group: Range<usize>, mains: &[Option<usize>]) -> Candidate {
     let stage = Stage { turns: group.clone(), cut: None };
     let peak = Schedule::new(turns, stage.clone(), &Layout::new()).peak();
+    // If it reads the main tensor and that comes in bands, the bands and the whole exist at once.
     let joined = mains[group.start].filter(|main| stage.sources(turns).contains(main));
     let joining = turns.crossing[group.start] + joined.map_or(0, |main| turns.layer(main).counted_bytes);
     Candidate {
@@ -158,6 +167,7 @@ fn whole(turns: &Turns, group: Range<usize>, mains: &[Option<usize>]) -> Candida
     }
 }
 
+/// What `stage` does to `main`, the main tensor of the boundary after it.
 fn form_after(turns: &Turns, stage: &Stage, main: Option<usize>) -> Leaves {
     let Some(main) = main else { return Leaves::As(None) };
     match stage.cut {
@@ -172,7 +182,9 @@ fn form_after(turns: &Turns, stage: &Stage, main: Option<usize>) -> Leaves {
 
 /// For each boundary, the tensor whose form matters most to the next stage: the latest of the large ones.
 fn main_tensors(turns: &Turns) -> Vec<Option<usize>> {
+    /// Only so many of the latest live tensors are looked at.
     const LATEST: usize = 16;
+    /// A tensor is large if it has 1/N of the bytes of the largest among those.
     const LARGE_SHARE: usize = 8;
     let bytes = |turn: usize| turns.layer(turn).counted_bytes;
     let mut mains = vec![None; turns.len() + 1];
@@ -194,15 +206,29 @@ fn main_tensors(turns: &Turns) -> Vec<Option<usize>> {
 /// For each boundary, the length of the longest region that may start or end there.
 fn longest_regions(turns: &Turns) -> Vec<usize> {
     let boundaries = turns.len() + 1;
+    let mut longest = vec![LONGEST_REGION; boundaries];
     if boundaries <= SMALL_GRAPH {
-        return vec![LONGEST_REGION; boundaries];
+        return longest;
     }
-    // Ties go to the boundary whose index is divisible by the higher power of two.
+    for (boundary, distance) in distances_to_narrower(turns).into_iter().enumerate() {
+        if !turns.is_barrier(boundary) {
+            longest[boundary] = (distance * NARROWEST_WITHIN).clamp(SHORT_REGION, LONGEST_REGION);
+        }
+    }
+    longest
+}
+
+/// For each boundary, how far off the nearest one is that fewer bytes cross; at most [`LONGEST_REGION`].
+fn distances_to_narrower(turns: &Turns) -> Vec<usize> {
+    let boundaries = turns.len() + 1;
+    // Ties go to the boundary whose index is divisible by the higher power of two. That spreads the ends of long
+    // regions evenly over layers that are all alike.
     let width = |boundary: usize| (turns.crossing[boundary], usize::BITS - boundary.trailing_zeros());
     let mut distances = vec![LONGEST_REGION; boundaries];
     let forwards: Vec<_> = (0..boundaries).collect();
     let backwards: Vec<_> = (0..boundaries).rev().collect();
     for sweep in [forwards, backwards] {
+        // The boundaries passed that are narrower than all since. The nearest is on top.
         let mut narrower: Vec<usize> = Vec::new();
         for boundary in sweep {
             while narrower.last().is_some_and(|&last| width(last) >= width(boundary)) {
@@ -214,9 +240,5 @@ fn longest_regions(turns: &Turns) -> Vec<usize> {
             narrower.push(boundary);
         }
     }
-    let longest = |(boundary, distance): (usize, usize)| match turns.is_barrier(boundary) {
-        true => LONGEST_REGION,
-        false => (distance * NARROWEST_WITHIN).clamp(SHORT_REGION, LONGEST_REGION),
-    };
-    distances.into_iter().enumerate().map(longest).collect()
+    distances
 }

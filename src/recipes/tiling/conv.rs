@@ -49,12 +49,12 @@ pub fn tile_conv(patch: &mut PatchBuilder, node: NodeId, axis: usize, slices: us
     Skip::unless(ranges.len() > 1, "its result has one row along the axis")?;
 
     let mut writer = BandWriter::new(patch);
-    let mut parts = Vec::new();
+    let mut pieces = Vec::new();
     for (index, rows) in ranges.into_iter().enumerate() {
         writer.name_band(result, index);
-        parts.push(writer.band(&nodes, 0, &[Span { access: &access, rows }], &[])?);
+        pieces.push(writer.band(&nodes, 0, &[Span { access: &access, rows }], &[])?);
     }
-    let joined = patch.concat(&parts, axis)?;
+    let joined = patch.concat(&pieces, axis)?;
     Ok(patch.replace(result, joined)?)
 }
 
@@ -71,11 +71,12 @@ fn filter_ranges(filters: usize, groups: usize, slices: usize) -> Vec<Range<usiz
         let filters_of = |groups: Range<usize>| groups.start * per_group..groups.end * per_group;
         return ranges(Cuts::anywhere(groups), slices).into_iter().map(filters_of).collect();
     }
+    // The slices are dealt out among the groups, and each group is cut into as many as it got.
     let mut all = Vec::new();
     for (group, own_slices) in ranges(Cuts::anywhere(slices), groups).into_iter().enumerate() {
         let first = group * per_group;
-        for part in ranges(Cuts::anywhere(per_group), own_slices.len()) {
-            all.push(first + part.start..first + part.end);
+        for within in ranges(Cuts::anywhere(per_group), own_slices.len()) {
+            all.push(first + within.start..first + within.end);
         }
     }
     all

@@ -38,6 +38,7 @@ impl<'a> EveryConv<'a> {
         while start < turns.len() {
             let depths = self.depths_from(start, depth);
             let stage = match turns.whole_group(start) {
+                // A region without a window would gain nothing.
                 Some(group) if depths.iter().all(|&reached| reached == 0) => {
                     Stage { turns: group, cut: None }
                 }
@@ -51,7 +52,7 @@ impl<'a> EveryConv<'a> {
 
     /// For each turn of the longest region from `start`, the most windowed layers on a path to it.
     fn depths_from(&self, start: usize, depth: usize) -> Vec<usize> {
-        /// A stretch without windows is not followed further than this, which keeps the work linear.
+        /// A run of layers without windows is not followed further than this, which keeps the work linear.
         const LONGEST_LEAD: usize = 256;
         let turns = &self.turns;
         let mut depths: Vec<usize> = Vec::new();
@@ -81,6 +82,7 @@ impl<'a> EveryConv<'a> {
     fn gives_each_its_slices(&self, schedule: &Schedule) -> bool {
         let turns = schedule.stage.turns.clone();
         let has_its_slices = |(turn, count)| self.slices(turn).is_none_or(|slices| slices == count);
+        // A single turn is always accepted, so that halving a refused region ends.
         turns.len() == 1 || turns.zip(schedule.band_counts()).all(has_its_slices)
     }
 }
@@ -92,7 +94,7 @@ impl Menu for EveryConv<'_> {
 
     fn offer(&self, outliners: &[Outliner], main: Option<usize>, candidates: &mut Vec<Candidate>) {
         let Some(outline) = &outliners[0].outline else { return };
-        let cut = Cut { bands: self.cut.bands.min(outline.rows), ..self.cut };
+        let cut = Cut { bands: self.cut.bands.min(outline.most_bands), ..self.cut };
         if let Some(candidate) = estimate(&self.turns, outliners, main, cut) {
             candidates.push(Candidate { fewest_bands: cut.bands, ..candidate });
         }

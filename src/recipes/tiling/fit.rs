@@ -86,9 +86,11 @@ impl Fit {
 
     fn run(&self, rewriter: &mut Rewriter, progress: &Progress) -> Result<(), TileError> {
         TileError::require_fixed_sizes(rewriter.graph(), 1)?;
+        // Verification asks for the plan of a large model again, at a smaller size.
         if let Some(plan) = rewriter.plan_to_follow.take() {
             return replay(rewriter, &plan, NAME);
         }
+        // An axis that does not exist is an error even if the model fits as it is.
         axes_to_try(rewriter.graph(), self.axis)?;
         reorder(rewriter.model().graph_mut(), self.io);
         let (untiled, unknown) = self.peak(rewriter.graph())?;
@@ -101,6 +103,7 @@ impl Fit {
         }
         let (key_blocks, written, roomier) =
             self.with_least(rewriter.graph(), untiled, progress, |planner, least, key_blocks| {
+                // A budget below the least plan gets that plan all the same, to measure it for the refusal.
                 let solution = planner.fastest(least.peak.max(budget), least)?;
                 let mut written = solution.write(NAME)?;
                 written.plan.key_blocks = if key_blocks.is_some() { BLOCKS } else { 1 };
@@ -158,7 +161,9 @@ impl Fit {
             blocked.apply(patch.clone())?;
             let layers = layers_of(&blocked, profile, self.axis)?;
             let mut planner = Planner::new(&layers, self.freedom(), progress)?;
-            let lower = planner.least(least.peak - least.peak / WORTH_BLOCKS, budget)?;
+            let to_beat = least.peak - least.peak / WORTH_BLOCKS;
+            let lower = planner.least(to_beat, budget)?;
+            // Without stages, no plan was found below that.
             if !lower.stages.is_empty() {
                 return then(&mut planner, &lower, Some(patch));
             }
@@ -168,7 +173,10 @@ impl Fit {
 
     /// The search takes a call of a local function for one node, but the tensors inside it need memory too.
     fn check_functions(&self, model: &Model) -> Result<(), RewriteError> {
-        let (Some(budget), [_, ..]) = (self.budget.bytes(), model.functions()) else { return Ok(()) };
+        let Some(budget) = self.budget.bytes() else { return Ok(()) };
+        if model.functions().is_empty() {
+            return Ok(());
+        }
         let inlined = model.inlined().map_err(|error| RewriteError::new(NAME, error))?;
         let graph = inlined.graph();
         let (least, _) = self.peak(graph).map_err(|error| error.of_recipe(NAME))?;
@@ -182,9 +190,10 @@ impl Fit {
     /// The peak of `graph`, and a tensor of unknown size that it leaves out. With a budget, that is an error.
     pub(super) fn peak(&self, graph: &Graph) -> Result<(usize, Option<String>), TileError> {
         let timeline = Timeline::of(&graph.at_largest(), self.io);
-        match (self.budget, timeline.peak(), timeline.unknown) {
-            (Budget::Bytes(_), _, Some(tensor)) => Err(TileError::UnknownSize { tensor }),
-            (_, peak, unknown) => Ok((peak, unknown)),
+        let peak = timeline.peak();
+        match timeline.unknown {
+            Some(tensor) if self.budget != Budget::Least => Err(TileError::UnknownSize { tensor }),
+            unknown => Ok((peak, unknown)),
         }
     }
 }

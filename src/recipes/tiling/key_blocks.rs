@@ -110,6 +110,7 @@ impl Attention {
         let reducer = Reducer { statistic: Statistic::Softmax, axes: vec![self.axis], keep_dims: true };
         let mut so_far: Option<Vec<ValueId>> = None;
         for (operands, values) in cuts {
+            // Any value will do to start with: the first node is the product, which reads no scores.
             let mut scores = values;
             for (&node, operands) in self.scoring.iter().zip(operands) {
                 let inputs: Vec<_> = operands.into_iter().map(|operand| operand.unwrap_or(scores)).collect();
@@ -122,6 +123,7 @@ impl Attention {
                 patch.add(Op::MatMul, &[weights, values])?,
             ];
             so_far = Some(match so_far {
+                // A softmax never asks for the band's share, so `top` only fills that place.
                 Some(so_far) => reducer.merge(patch, &so_far, &own, |_| top)?,
                 None => own,
             });
@@ -144,11 +146,13 @@ impl Attention {
             let mut operands = Vec::new();
             for (port, operand) in graph[node].inputs().enumerate() {
                 let is_queries = scores.is_none() && port == 0;
-                operands.push(match Some(operand) {
-                    own if own == scores => None,
-                    _ if is_queries => Some(operand),
-                    _ => Some(cut(patch, operand, 0, keys)?),
-                });
+                if Some(operand) == scores {
+                    operands.push(None);
+                } else if is_queries {
+                    operands.push(Some(operand));
+                } else {
+                    operands.push(Some(cut(patch, operand, 0, keys)?));
+                }
             }
             all.push(operands);
             scores = graph[node].output(0);

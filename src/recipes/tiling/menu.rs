@@ -22,6 +22,8 @@ pub(super) trait Menu {
 /// Thinner or more bands than these save next to nothing, and each costs nodes.
 const MOST_BANDS: usize = 2048;
 const FEWEST_BAND_BYTES: usize = 256;
+/// This many bands are allowed however thin they are.
+const BANDS_OF_ANY_SIZE: usize = 8;
 
 /// About the most nodes that a model is cut into. Each takes some 10 microseconds to make, measure and write.
 pub(super) const MOST_NODES: usize = 200_000;
@@ -29,7 +31,9 @@ pub(super) const MOST_NODES: usize = 200_000;
 /// A runtime's dislike of tall bands does not cut them below this many rows.
 const FEWEST_ROWS_UNFORCED: usize = 16;
 
+/// The numbers of strips that are tried along one direction, and along each of two.
 const STRIP_COUNTS: [usize; 5] = [2, 3, 4, 6, 8];
+const GRID_COUNTS: [usize; 3] = [2, 3, 4];
 
 /// A finer cut is only offered if it saves 1/N of the peak.
 const LEAST_SAVING: usize = 50;
@@ -38,8 +42,9 @@ const LEAST_SAVING: usize = 50;
 pub(super) struct Anything<'a> {
     turns: &'a Turns<'a>,
     halo: Halo,
-    /// Whether strips and recomputed halos are allowed, and how many multiply-adds they may add.
+    /// Whether strips and recomputed halos are allowed.
     may_recompute: bool,
+    /// How many multiply-adds they may add.
     spare_multiply_adds: u64,
     /// The most bands, in all strips and parts, that keep the whole model within [`MOST_NODES`].
     most_pieces: usize,
@@ -70,34 +75,47 @@ impl<'a> Anything<'a> {
         region: &Range<usize>,
     ) -> Vec<[Option<StripCut>; 2]> {
         let mut choices = vec![[None; 2]];
-        let can_be_crossed = |&other: &usize| {
-            let counts = &self.uncrossable[direction][other];
-            outliners[other].outline.is_some() && counts[region.start] == counts[region.end]
-        };
+        let can_be_crossed =
+            |&other: &usize| outliners[other].outline.is_some() && self.all_cross(region, direction, other);
         let sides: Vec<_> = (0..outliners.len()).filter(can_be_crossed).collect();
+        // A strip has at least two rows.
         let strips = |direction: usize, count: usize| {
             let outline = outliners[direction].outline.as_ref()?;
-            (2 * count <= outline.rows).then_some(StripCut { direction, count })
+            (2 * count <= outline.most_bands).then_some(StripCut { direction, count })
         };
         if let Some(&first) = sides.first() {
-            choices
-                .extend(STRIP_COUNTS.iter().filter_map(|&count| Some([Some(strips(first, count)?), None])));
+            for count in STRIP_COUNTS {
+                if let Some(along_first) = strips(first, count) {
+                    choices.push([Some(along_first), None]);
+                }
+            }
         }
         if let [first, second, ..] = sides[..]
-            && self.uncrossable[first][second][region.start] == self.uncrossable[first][second][region.end]
+            && self.all_cross(region, first, second)
         {
-            let grid = |&count: &usize| Some([Some(strips(first, count)?), Some(strips(second, count)?)]);
-            choices.extend(STRIP_COUNTS[..3].iter().filter_map(grid));
+            for count in GRID_COUNTS {
+                let grid = [strips(first, count), strips(second, count)];
+                if grid.iter().all(Option::is_some) {
+                    choices.push(grid);
+                }
+            }
         }
         choices
+    }
+
+    /// Whether every turn of `region` can be cut in both directions at once.
+    fn all_cross(&self, region: &Range<usize>, direction: usize, other: usize) -> bool {
+        let counts = &self.uncrossable[direction][other];
+        counts[region.start] == counts[region.end]
     }
 
     /// Sets the range of bands of `cut`. `None` if no number of bands keeps within the arithmetic.
     fn candidate(&self, outliners: &[Outliner], main: Option<usize>, mut cut: Cut) -> Option<Candidate> {
         let outline = outliners[cut.direction].outline.as_ref()?;
         let pieces = cut.strip_count() * cut.parts;
-        let worthwhile = (outline.largest / FEWEST_BAND_BYTES).max(8);
-        cut.bands = outline.rows.min(MOST_BANDS).min(worthwhile).min((self.most_pieces / pieces).max(2));
+        let worthwhile = (outline.largest / FEWEST_BAND_BYTES).max(BANDS_OF_ANY_SIZE);
+        let within_nodes = (self.most_pieces / pieces).max(2);
+        cut.bands = outline.most_bands.min(MOST_BANDS).min(worthwhile).min(within_nodes);
         let spare = self.spare_multiply_adds.checked_sub(multiply_adds_of_strips(outliners, &cut))?;
         if cut.halo == Halo::Recompute {
             let most_cuts = spare.checked_div(outline.multiply_adds_per_cut).unwrap_or(u64::MAX);
@@ -117,50 +135,65 @@ impl Menu for Anything<'_> {
     fn offer(&self, outliners: &[Outliner], main: Option<usize>, candidates: &mut Vec<Candidate>) {
         for (direction, outliner) in outliners.iter().enumerate() {
             let Some(outline) = &outliner.outline else { continue };
+            // Rows that are streamed pass once and in order: in the first direction, and with nothing recomputed.
             if outline.is_streamed && direction > 0 {
                 continue;
             }
-            let region = &outline.region;
-            let cuts_an_expansion = [region.start, region.end - 1].iter().any(|&turn| {
-                outliner.expansions[turn]
-                    .as_ref()
-                    .is_some_and(|expansion| expansion.start < region.start || expansion.end > region.end)
-            });
-            let parts =
-                if outline.expansion_time == 0 || cuts_an_expansion { &PARTS[..1] } else { &PARTS[..] };
             let may_recompute = self.may_recompute && !outline.is_streamed;
-            let mut strips = vec![[None; 2]];
-            if may_recompute {
-                strips = self.strip_choices(outliners, direction, region);
+            let strip_choices = if may_recompute {
+                self.strip_choices(outliners, direction, &outline.region)
+            } else {
+                vec![[None; 2]]
+            };
+            let part_choices = part_choices(outliner, outline);
+
+            // For each number of parts, the lowest peak that has been offered.
+            let mut lowest = [usize::MAX; PARTS.len()];
+            for strips in strip_choices {
+                for (index, &parts) in part_choices.iter().enumerate() {
+                    let cut = Cut { halo: self.halo, strips, parts, ..Cut::new(direction, 1) };
+                    let Some(candidate) = self.candidate(outliners, main, cut) else { continue };
+                    // It has to beat every cut that has no more strips and no more parts.
+                    let to_beat = lowest[..=index].iter().copied().min().unwrap_or(usize::MAX);
+                    let peak = candidate.lowest_peak();
+                    if peak < to_beat - to_beat / LEAST_SAVING {
+                        lowest[index] = peak;
+                        candidates.push(candidate);
+                    }
+                }
             }
 
-            // The peak that a finer cut has to beat: that with as many parts but fewer strips.
-            let mut to_beat = [usize::MAX; PARTS.len()];
-            let mut offer = |cut: Cut, index: usize| {
-                let Some(candidate) = self.candidate(outliners, main, cut) else { return };
-                let peak = candidate.lowest_peak();
-                let best = to_beat[..=index].iter().copied().min().unwrap_or(usize::MAX);
-                if peak < best - best / LEAST_SAVING {
-                    to_beat[index] = peak;
-                    candidates.push(candidate);
-                }
-            };
-            for &strips in &strips {
-                for (index, &parts) in parts.iter().enumerate() {
-                    offer(Cut { halo: self.halo, strips, parts, ..Cut::new(direction, 1) }, index);
-                }
-            }
+            // Recomputed halos are offered too, where they take less memory than carried ones in one part.
             if may_recompute && self.halo == Halo::Carry && outline.bytes_per_cut > 0 {
                 let cut = Cut { halo: Halo::Recompute, ..Cut::new(direction, 1) };
-                let carried = to_beat[0];
-                candidates
-                    .extend(self.candidate(outliners, main, cut).filter(|it| it.lowest_peak() < carried));
+                if let Some(candidate) = self.candidate(outliners, main, cut)
+                    && candidate.lowest_peak() < lowest[0]
+                {
+                    candidates.push(candidate);
+                }
             }
         }
     }
 }
 
+/// The numbers of parts to try: more than one only if the region has expansions, and neither of its ends cuts one.
+fn part_choices(outliner: &Outliner, outline: &Outline) -> &'static [usize] {
+    let region = &outline.region;
+    let sticks_out = |turn: usize| {
+        let expansion = outliner.expansions[turn].as_ref();
+        expansion.is_some_and(|expansion| expansion.start < region.start || expansion.end > region.end)
+    };
+    let has_expansions = outline.expansion_time > 0;
+    if has_expansions && !sticks_out(region.start) && !sticks_out(region.end - 1) {
+        &PARTS
+    } else {
+        &PARTS[..1]
+    }
+}
+
 /// What the outlines say of `cut`.
+///
+/// The peak of a region is what rests between two rounds, plus the band that is being computed.
 pub(super) fn estimate(
     turns: &Turns,
     outliners: &[Outliner],
@@ -175,29 +208,34 @@ pub(super) fn estimate(
     let width = (1.0 + extra_multiply_adds as f64 / outline.multiply_adds.max(1) as f64) / strips as f64;
     let narrowed = |bytes: usize| (bytes as f64 * width) as usize;
     let is_carried = cut.halo == Halo::Carry;
-    let parts = PARTS.iter().position(|&parts| parts == cut.parts)?;
+    let parts_index = PARTS.iter().position(|&parts| parts == cut.parts)?;
 
+    let before = turns.crossing[region.start];
+    let after = turns.crossing[region.end];
     // What the region adds to the results is counted at rest already.
-    let [before, after] = [turns.crossing[region.start], turns.crossing[region.end]];
     let growth = after.max(outline.output_bytes).saturating_sub(before);
-    let single_band = narrowed(outline.heaviest[parts].saturating_sub(growth));
-    let thinnest_band = narrowed(outline.thinnest[parts]).max(single_band / cut.bands);
+    let single_band = narrowed(outline.heaviest[parts_index].saturating_sub(growth));
+    let thinnest_band = narrowed(outline.thinnest[parts_index]).max(single_band / cut.bands);
     let halo_bytes = if is_carried { 0 } else { narrowed(outline.bytes_per_cut) };
     let peak = |frees_operands: bool| {
         let carried_share = if is_carried { width } else { 0.0 };
         let running =
             outline.resting_bytes(turns, frees_operands, strips, carried_share) + halo_bytes + thinnest_band;
+        // At the end, the bands of an output lie beside their join.
         running.max(before).max(after + outline.output_bytes)
     };
 
-    let in_bands = peak(true).max(before + outline.whole_operand_bytes);
+    // Operands in bands are freed as they are spent. One that must be joined first exists twice for a moment.
+    let freeing = peak(true);
     let main = main.filter(|&main| turns.list[main].readers.iter().any(|reader| region.contains(reader)));
     let least_peak = match main {
         Some(main) => {
             let whole = peak(false);
-            [whole, in_bands, whole.max(before + turns.layer(main).counted_bytes)]
+            let in_own_direction = freeing.max(before + outline.whole_operand_bytes);
+            let in_other_direction = whole.max(before + turns.layer(main).counted_bytes);
+            [whole, in_own_direction, in_other_direction]
         }
-        None => [peak(true); 3],
+        None => [freeing; 3],
     };
     Some(Candidate {
         stage: Stage { turns: region, cut: Some(cut) },
@@ -213,6 +251,7 @@ pub(super) fn estimate(
     })
 }
 
+/// What the strips of `cut` add, by computing their shared columns twice.
 fn multiply_adds_of_strips(outliners: &[Outliner], cut: &Cut) -> u64 {
     let per_cut = |strips: &StripCut| {
         outliners[strips.direction].outline.as_ref().map_or(0, |side| side.multiply_adds_per_cut)
@@ -230,6 +269,7 @@ fn time_in_pieces(outline: &Outline, cut: &Cut, time: u64) -> u64 {
 
 /// The most bands for which all turns together stay within [`MOST_NODES`]. Layers with fewer rows have fewer.
 fn most_pieces(turns: &Turns) -> usize {
+    // For each layer that can be cut: its most bands, and the nodes of one.
     let mut layers = Vec::new();
     for turn in turns.first()..turns.len() {
         if let Some(access) = turns.access(turn, 0) {
@@ -240,8 +280,9 @@ fn most_pieces(turns: &Turns) -> usize {
     let nodes = |bands: usize| layers.iter().map(|&(rows, nodes)| rows.min(bands) * nodes).sum::<usize>();
     if nodes(MOST_BANDS) <= MOST_NODES {
         // What is left goes to strips and parts.
-        return MOST_BANDS.min(layers.iter().map(|&(rows, _)| rows).max().unwrap_or(1))
-            * (MOST_NODES / nodes(MOST_BANDS).max(1));
+        let most_rows = layers.iter().map(|&(rows, _)| rows).max().unwrap_or(1);
+        let times_over = MOST_NODES / nodes(MOST_BANDS).max(1);
+        return MOST_BANDS.min(most_rows) * times_over;
     }
     let counts: Vec<_> = (1..MOST_BANDS).collect();
     counts.partition_point(|&bands| nodes(bands) <= MOST_NODES)

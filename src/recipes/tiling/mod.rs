@@ -17,7 +17,10 @@
 //! 5. [`repeats`] proposes orders in which large tensors are computed again in place of being kept, and [`planner`]
 //!    searches each.
 //!
-//! Only the plan that wins is written as nodes.
+//! Only the plan that wins is written as nodes, by [`solution`].
+//!
+//! Three files ask for plans: [`fit`] for the peak of an ONNX file, [`arena`] for the arena of a lowered program, and
+//! [`tile`] for a given number of slices. The last has a menu of its own, [`every_conv`], and no repeats.
 
 mod advice;
 mod arena;

@@ -5,6 +5,14 @@
 //! backwards from the reaches alone, so a region can grow at its start in constant time. The outline follows a dozen
 //! such moments, and takes the fullest.
 //!
+//! For `a = Conv(x)` and `y = Conv(a)`, both 3 by 3 and padded, on 100 rows, at the moment 0.5:
+//!
+//! | Tensor | Rows needed | Rows spent | In memory |
+//! |---|---|---|---|
+//! | `y` | 50 | | 50 rows of *results* |
+//! | `a` | 51 | 49 | 2 rows that are *carried* |
+//! | `x` | 52 | 50 | All, less 50 rows that are *freed* if it came in bands |
+//!
 //! The estimate leaves out small things, so it is usually a little too low. The search corrects that.
 
 use std::ops::Range;
@@ -22,11 +30,14 @@ const MIDDLE: usize = 7;
 /// The numbers of parts that expansions are tried in.
 pub(super) const PARTS: [usize; 3] = [1, 2, 4];
 
-/// The time of starting a kernel, and of loading a weight once more, in multiply-adds.
+/// The time of starting a kernel, in multiply-adds.
 const CALL_TIME: u64 = 20_000;
+/// The time of loading a weight once more.
 const WEIGHT_TIME: u64 = 4;
 
+/// A figure for each of [`MOMENTS`].
 type AtMoments = [i64; MOMENTS.len()];
+/// Bytes for each of [`PARTS`].
 type ByParts = [usize; PARTS.len()];
 
 /// What the region's layers ask of one tensor.
@@ -38,8 +49,9 @@ struct Demand {
     spent: AtMoments,
     /// The first row that an independent band from the middle on needs.
     recomputed_from: usize,
-    /// The new rows that a reader's thinnest band takes, and the bytes that are in use beside them then.
+    /// The most new rows that the thinnest band of a reader takes.
     thinnest: usize,
+    /// The bytes that are in use beside those rows: the reader's result, or its copy of a window.
     beside: ByParts,
     /// The bytes of a row, if the tensor comes from an earlier region whose bands are freed as they are spent.
     freed_per_row: i64,
@@ -49,28 +61,38 @@ struct Demand {
 #[derive(Clone, Default)]
 pub(super) struct Outline {
     pub region: Range<usize>,
-    /// Bytes at each moment: of operands that are spent, of results so far, and of rows that are carried.
+    /// The bytes of earlier regions' bands that are spent.
     freed: AtMoments,
+    /// The bytes so far of the tensors that later stages need.
     results: AtMoments,
+    /// The bytes of the rows and accumulators that are carried to the next round.
     carried: AtMoments,
+    /// What `results` comes to in the end.
     result_bytes: usize,
-    /// The most bytes that one layer reads and writes: in its thinnest band, and in all.
+    /// The most bytes that one layer reads and writes in its thinnest band.
     pub thinnest: ByParts,
+    /// The same in a single band.
     pub heaviest: ByParts,
-    /// What each cut between independent bands adds to one layer's bytes, and to all multiply-adds.
+    /// The most that a cut between independent bands adds to the bytes of one layer.
     pub bytes_per_cut: usize,
+    /// What such a cut adds to the multiply-adds of all layers.
     pub multiply_adds_per_cut: u64,
     pub multiply_adds: u64,
-    /// The time of a round beyond its multiply-adds: of all layers, of those in expansions, and of all in single rows.
+    /// The time of a round beyond its multiply-adds.
     pub round_time: u64,
+    /// How much of that is spent starting the kernels of expansions, which each further part does again.
     pub expansion_time: u64,
+    /// The time of all rounds beyond their multiply-adds, if every layer runs in its thinnest bands.
     pub row_time: u64,
-    /// The rows of its first layer, and the most of any.
+    /// The rows of its first layer.
     pub first_rows: usize,
-    pub rows: usize,
-    /// The bytes of its largest tensor, of its largest output, and of the largest operand that it needs whole.
+    /// The most bands that any of its layers can have.
+    pub most_bands: usize,
+    /// The bytes of the largest tensor that it computes or reads in bands.
     pub largest: usize,
+    /// The bytes of the largest output of the graph that it has to join.
     pub output_bytes: usize,
+    /// The bytes of the largest operand that it needs whole, and that may come in bands.
     pub whole_operand_bytes: usize,
     /// Whether it reads an input, or writes an output, that comes or goes by rows.
     pub is_streamed: bool,
@@ -82,7 +104,9 @@ pub(super) struct Outliner<'a> {
     direction: usize,
     /// For each turn, the expansion that it is in.
     pub expansions: Vec<Option<Range<usize>>>,
+    /// For each turn before the region, what the region asks of it.
     demands: Vec<Option<Demand>>,
+    /// The turns that have had a demand, so that starting over need not visit all.
     demanded: Vec<usize>,
     /// `None` once the region cannot grow.
     pub outline: Option<Outline>,
@@ -127,24 +151,27 @@ impl<'a> Outliner<'a> {
         {
             outline.region.start = turn;
             let done = self.add(&mut outline, turn, access);
-            // The moments no longer cover the filling of halos. So long a region gains nothing over two.
+            // If it is half done at the earliest moment, the moments no longer cover the filling of halos. So long a
+            // region gains nothing over two.
             let is_too_deep = done[0] > (access.cuts.size as i64 + 1) / 2;
             self.outline = (!is_too_deep).then_some(outline);
         }
     }
 
-    /// Returns the rows that the turn has done at each moment.
+    /// Enters `turn` as the region's first. Returns the rows that it has done at each moment.
     fn add(&mut self, outline: &mut Outline, turn: usize, access: &Access) -> AtMoments {
         let turns = self.turns;
         let layer = turns.layer(turn);
         let size = access.cuts.size;
         let demand = self.demands[turn].take().unwrap_or_else(|| Demand::of_last_layer(size));
-        outline.free(&demand, -1);
+        // Its tensor is no longer an earlier region's.
+        outline.take_back_freed(&demand);
         let done =
             demand.needed.map(|rows| if rows > 0 { access.cuts.up(rows as usize) as i64 } else { rows });
         let row_bytes = if access.gives_bands() { turns.row_bytes(turn, access.axis) } else { 0 };
         self.add_held_rows(outline, turn, access, &demand, &done);
 
+        // Were the region cut in the middle into independent bands, both would compute the overlap.
         let middle = done[MIDDLE].clamp(0, size as i64) as usize;
         let recomputed_from = access.cuts.down(demand.recomputed_from.min(middle));
         let overlap = middle - recomputed_from;
@@ -174,19 +201,24 @@ impl<'a> Outliner<'a> {
             }
         }
 
-        let time = band_time(turns, turn);
+        self.add_time(outline, turn, access);
+        outline.first_rows = size;
+        outline.most_bands = outline.most_bands.max(access.cuts.most_bands());
+        outline.largest = outline.largest.max(layer.bytes);
+        done
+    }
+
+    fn add_time(&self, outline: &mut Outline, turn: usize, access: &Access) {
+        let time = band_time(self.turns, turn);
         outline.round_time += time;
         outline.row_time =
             outline.row_time.saturating_add(time.saturating_mul(access.cuts.most_bands() as u64));
         if self.expansions[turn].is_some() {
             outline.expansion_time += CALL_TIME;
         }
-        outline.first_rows = size;
-        outline.rows = outline.rows.max(access.cuts.most_bands());
-        outline.largest = outline.largest.max(layer.bytes);
-        done
     }
 
+    /// Counts what is held of the tensor of `turn` at each moment, as a result or as carried.
     fn add_held_rows(
         &self,
         outline: &mut Outline,
@@ -212,6 +244,7 @@ impl<'a> Outliner<'a> {
         for (moment, &rows) in done.iter().enumerate() {
             let rows = rows.clamp(0, access.cuts.size as i64);
             if !access.gives_bands() {
+                // A reduction holds its accumulators from its first row on.
                 outline.carried[moment] += if rows > 0 { layer.bytes as i64 } else { 0 };
             } else if is_result {
                 outline.results[moment] += rows * row_bytes;
@@ -221,6 +254,7 @@ impl<'a> Outliner<'a> {
         }
     }
 
+    /// Adds one `read` to the demand on `source`. `in_order` is its reach where halos are carried.
     fn add_read(
         &mut self,
         outline: &mut Outline,
@@ -234,7 +268,8 @@ impl<'a> Outliner<'a> {
         let row_bytes = turns.row_bytes(source, read.axis);
         let mut demand = match self.demands[source] {
             Some(demand) => {
-                outline.free(&demand, -1);
+                // What it frees is entered again below, once this reader has had its say.
+                outline.take_back_freed(&demand);
                 demand
             }
             None => {
@@ -245,24 +280,7 @@ impl<'a> Outliner<'a> {
             }
         };
 
-        // A reader of a few rows, as in a roll, holds only those and not all that follow.
-        let holds_the_rest = 2 * in_order.need(0..reader.size).len() > rows;
-        for (moment, &done) in reader.done.iter().enumerate() {
-            demand.needed[moment] = demand.needed[moment].max(rows_needed(in_order, done, reader.size));
-            let rest = done.max(0) as usize..reader.size;
-            if holds_the_rest && !rest.is_empty() {
-                let need = in_order.need(rest);
-                if !need.is_empty() {
-                    demand.spent[moment] = demand.spent[moment].min(need.start as i64);
-                }
-            }
-        }
-        if reader.recomputed_from < reader.size {
-            let need = read.reach.need(reader.recomputed_from..reader.size);
-            if !need.is_empty() {
-                demand.recomputed_from = demand.recomputed_from.min(need.start);
-            }
-        }
+        demand.add_rows(reader, &read.reach, in_order, rows);
 
         // A window's rows are joined into a copy, unless the runtime reads them where they lie.
         let is_copied = read.reach.halo() > 0 && !(turns.layers.profile.shares_rows && self.direction == 0);
@@ -280,7 +298,7 @@ impl<'a> Outliner<'a> {
         }
         demand.thinnest = demand.thinnest.max(advance);
         outline.largest = outline.largest.max(rows * row_bytes);
-        outline.free(&demand, 1);
+        outline.add_freed(&demand);
         self.demands[source] = Some(demand);
     }
 
@@ -304,6 +322,7 @@ struct Reader {
 }
 
 impl Demand {
+    /// Before any reader: nothing is needed, and everything is spent.
     fn none(rows: usize, freed_per_row: usize) -> Self {
         Self {
             needed: [i64::MIN / 2; MOMENTS.len()],
@@ -315,7 +334,30 @@ impl Demand {
         }
     }
 
-    /// The last moment is just before the last row.
+    /// Takes in the rows that `reader` needs and is done with, of a tensor that has `rows`.
+    fn add_rows(&mut self, reader: &Reader, reach: &Reach, in_order: &Reach, rows: usize) {
+        // A reader of a few rows, as in a roll, holds only those and not all that follow.
+        let holds_the_rest = 2 * in_order.need(0..reader.size).len() > rows;
+        for (moment, &done) in reader.done.iter().enumerate() {
+            self.needed[moment] = self.needed[moment].max(rows_needed(in_order, done, reader.size));
+            let rest = done.max(0) as usize..reader.size;
+            if holds_the_rest && !rest.is_empty() {
+                let need = in_order.need(rest);
+                if !need.is_empty() {
+                    self.spent[moment] = self.spent[moment].min(need.start as i64);
+                }
+            }
+        }
+        if reader.recomputed_from < reader.size {
+            let need = reach.need(reader.recomputed_from..reader.size);
+            if !need.is_empty() {
+                self.recomputed_from = self.recomputed_from.min(need.start);
+            }
+        }
+    }
+
+    /// For a tensor that the region does not read, and that so sets the pace. The last moment is just before its
+    /// last row.
     fn of_last_layer(rows: usize) -> Self {
         let needed = MOMENTS.map(|share| ((rows as f64 * share) as i64).min(rows as i64 - 1));
         Self { needed, ..Self::none(rows, 0) }
@@ -335,17 +377,24 @@ impl Outline {
         let earlier_strips = self.result_bytes - self.result_bytes / strips;
         let at = |moment: usize| {
             let freed = if frees_operands { self.freed[moment] } else { 0 };
-            self.results[moment] / strips as i64 + (self.carried[moment] as f64 * carried_share) as i64
-                - freed
+            let results = self.results[moment] / strips as i64;
+            let carried = (self.carried[moment] as f64 * carried_share) as i64;
+            results + carried - freed
         };
         let most = (0..MOMENTS.len()).map(at).max().unwrap_or(0);
         (turns.crossing[self.region.start] + earlier_strips).saturating_add_signed(most as isize)
     }
 
-    /// Adds what `demand` frees of an earlier region's tensor, or with a `sign` of -1 takes that back.
-    fn free(&mut self, demand: &Demand, sign: i64) {
+    /// Counts what `demand` frees of an earlier region's tensor.
+    fn add_freed(&mut self, demand: &Demand) {
         for (freed, spent) in self.freed.iter_mut().zip(demand.spent) {
-            *freed += sign * spent * demand.freed_per_row;
+            *freed += spent * demand.freed_per_row;
+        }
+    }
+
+    fn take_back_freed(&mut self, demand: &Demand) {
+        for (freed, spent) in self.freed.iter_mut().zip(demand.spent) {
+            *freed -= spent * demand.freed_per_row;
         }
     }
 }

@@ -22,6 +22,11 @@ const WORK_FOR_ORDERS: usize = 60_000_000;
 const WORK_FOR_LEAST: usize = 60_000_000;
 const WORK_FOR_FASTEST: usize = 30_000_000;
 
+/// Each phase's share of the progress that is reported.
+const PROGRESS_OF_ORDERS: f64 = 0.3;
+const PROGRESS_OF_LEAST: f64 = 0.4;
+const PROGRESS_OF_FASTEST: f64 = 0.3;
+
 /// How many orders with repeats are tried, and after how many in a row that gain nothing the trying ends.
 const MOST_ORDERS: usize = 16;
 const MOST_VAIN_ORDERS: usize = 2;
@@ -69,9 +74,11 @@ pub(super) fn axes_to_try(graph: &Graph, axis: Option<usize>) -> Result<Vec<usiz
     let rank = |value: ValueId| graph[value].fact().rank();
     let windowed = graph.nodes().filter(|&node| graph[node].op.is_windowed());
     let axes: Vec<_> = match windowed.filter_map(|node| rank(graph[node].output(0)?)).max() {
+        // The spatial axes, then the batch. Channels are cut as parts.
         Some(rank) => (2..rank).chain([0]).collect(),
         None => {
-            (0..graph.inputs().iter().filter_map(|&input| rank(input)).max().unwrap_or(0).max(1)).collect()
+            let highest_rank = graph.inputs().iter().filter_map(|&input| rank(input)).max().unwrap_or(0);
+            (0..highest_rank.max(1)).collect()
         }
     };
     match axis {
@@ -84,6 +91,7 @@ pub(super) fn axes_to_try(graph: &Graph, axis: Option<usize>) -> Result<Vec<usiz
 }
 
 impl<'a> Planner<'a> {
+    /// Estimates the graph's own order, and then orders with more and more repeats for as long as they gain.
     pub fn new(layers: &'a Layers<'a>, freedom: Freedom, progress: &'a Progress) -> Result<Self, Cancelled> {
         let most_multiply_adds = freedom.arithmetic.of(layers.multiply_adds());
         let mut planner = Self { freedom, most_multiply_adds, orders: Vec::new(), progress };
@@ -91,7 +99,7 @@ impl<'a> Planner<'a> {
         let mut work = 0;
         let mut vain_orders = 0;
         while let Some(turns) = next.take() {
-            progress.reach(TASK, 0.3 * work as f64 / WORK_FOR_ORDERS as f64)?;
+            progress.reach(TASK, PROGRESS_OF_ORDERS * work as f64 / WORK_FOR_ORDERS as f64)?;
             let turns = Rc::new(turns);
             let mut search =
                 Search::new(turns.clone(), &planner.menu(&turns), planner.spare_multiply_adds(&turns));
@@ -116,23 +124,24 @@ impl<'a> Planner<'a> {
     }
 
     /// The plan with the lowest peak, or the first that is found within `good_enough`. Its bands are the thinnest
-    /// throughout. The graph as it is takes `untiled`.
+    /// throughout. If none is found below `untiled`, the plan has no stages and that peak.
     pub fn least(&mut self, untiled: usize, good_enough: usize) -> Result<Solution<'a>, Cancelled> {
         let turns = self.orders[0].search.turns.clone();
         let multiply_adds = turns.layers.multiply_adds();
         let mut best = Solution { peak: untiled, multiply_adds, ..Solution::of(turns, Vec::new()) };
-        let mut work = WORK_FOR_LEAST;
+        let mut work_left = WORK_FOR_LEAST;
         // The last order promises the most. It may take half of the work, the one before it a quarter, and so on.
         for index in (0..self.orders.len()).rev() {
-            self.progress.reach(TASK, 0.7 - 0.4 * work as f64 / WORK_FOR_LEAST as f64)?;
+            let left = PROGRESS_OF_LEAST * work_left as f64 / WORK_FOR_LEAST as f64;
+            self.progress.reach(TASK, PROGRESS_OF_ORDERS + PROGRESS_OF_LEAST - left)?;
             if self.orders[index].estimate >= best.peak || best.peak <= good_enough {
                 break;
             }
-            let share = if index == 0 { work } else { work / 2 };
+            let share = if index == 0 { work_left } else { work_left / 2 };
             let (found, spent) =
                 self.search(index, share, |search, limits| search.least(best.peak, good_enough, limits));
             best = found?.unwrap_or(best);
-            work = work.saturating_sub(spent);
+            work_left = work_left.saturating_sub(spent);
         }
         Ok(best)
     }
@@ -143,20 +152,22 @@ impl<'a> Planner<'a> {
             return Ok(least.clone());
         }
         let own = self.order_of(least);
-        let mut work = WORK_FOR_FASTEST;
+        let mut work_left = WORK_FOR_FASTEST;
         // Fewer repeats are faster, so the first order that meets the ceiling wins.
         for index in 0..=own {
-            self.progress.reach(TASK, 1.0 - 0.3 * work as f64 / WORK_FOR_FASTEST as f64)?;
+            self.progress
+                .reach(TASK, 1.0 - PROGRESS_OF_FASTEST * work_left as f64 / WORK_FOR_FASTEST as f64)?;
             if self.orders[index].estimate <= ceiling {
-                let share = if index == own { work } else { work / 2 };
+                let share = if index == own { work_left } else { work_left / 2 };
                 let (found, spent) =
                     self.search(index, share, |search, limits| search.fastest(ceiling, limits));
                 if let Some(solution) = found? {
                     return Ok(solution);
                 }
-                work = work.saturating_sub(spent);
+                work_left = work_left.saturating_sub(spent);
             }
         }
+        // No search ended in time, so keep the regions of the least plan and only make its bands taller.
         Ok(self.coarsened(ceiling, least, WORK_FOR_FASTEST / 2))
     }
 

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use crate::bands::{Stage, Task, Turns};
 
-/// A round lowers the widest boundary by 1/N.
+/// Each new order lowers the widest boundary by 1/N.
 const STEP: usize = 8;
 
 /// How many of the largest tensors at a boundary are tried, and how many layers back each is followed.
@@ -51,6 +51,7 @@ pub(super) fn narrowed<'a>(
                 && trial.turns.len() <= MOST_TURNS_PER_LAYER * turns.layers.list.len();
             let saved = marked.excess(target).saturating_sub(trial.excess(target));
             if is_allowed && saved > 0 {
+                // Each turn counts for one more, so that a lineage without arithmetic is not free.
                 let cost =
                     trial.multiply_adds().saturating_sub(marked.multiply_adds()) + lineage.len() as u64;
                 trials.push((saved as f64 / cost as f64, trial));
@@ -89,7 +90,8 @@ impl<'a> Marked<'a> {
     }
 }
 
-/// The boundaries that every plan needs, and in each region the waist, across which skip connections are held.
+/// The boundaries that are to be narrow: those that every plan needs, and those of `stages` across which skip
+/// connections are held.
 fn boundaries(turns: &Turns, stages: &[Stage]) -> Vec<usize> {
     let inner = turns.first() + 1..turns.len();
     let mut boundaries = BTreeSet::new();
@@ -104,12 +106,18 @@ fn boundaries(turns: &Turns, stages: &[Stage]) -> Vec<usize> {
     for stage in stages {
         let Some(cut) = stage.cut else { continue };
         let rows = |turn: usize| turns.access(turn, cut.direction).map_or(0, |access| access.cuts.size);
-        let ends = rows(stage.turns.start).min(rows(stage.turns.end - 1));
-        let waist = stage.turns.clone().min_by_key(|&turn| rows(turn));
-        boundaries.extend(waist.filter(|&turn| rows(turn) < ends).map(|turn| turn + 1));
-        let is_skipped =
-            |boundary: usize| turns.crossing[boundary] > 2 * turns.layer(boundary - 1).counted_bytes;
-        boundaries.extend(Some(stage.turns.end).filter(|&end| inner.contains(&end) && is_skipped(end)));
+        // The waist of a region is a layer with fewer rows than either end, as at the bottom of a U-Net.
+        let rows_at_ends = rows(stage.turns.start).min(rows(stage.turns.end - 1));
+        if let Some(waist) = stage.turns.clone().min_by_key(|&turn| rows(turn))
+            && rows(waist) < rows_at_ends
+        {
+            boundaries.insert(waist + 1);
+        }
+        // Its end counts if most of what crosses there is not its last tensor.
+        let end = stage.turns.end;
+        if inner.contains(&end) && turns.crossing[end] > 2 * turns.layer(end - 1).counted_bytes {
+            boundaries.insert(end);
+        }
     }
     boundaries.into_iter().collect()
 }
@@ -136,12 +144,14 @@ fn drops(turns: &Turns, boundary: usize) -> Vec<(Vec<usize>, usize)> {
 fn lineages(turns: &Turns, tensor: usize, boundary: usize) -> Vec<Vec<usize>> {
     let bytes = |turn: usize| turns.layer(turn).counted_bytes;
     let mut lineage = Vec::new();
-    // What the lineage reads, and what would have to be kept for that alone.
+    // What would have to cross the boundary for the lineage alone.
     let mut kept = BTreeSet::from([tensor]);
     let mut multiply_adds = 0;
-    // A saving, and the length of the lineage that gives it.
-    let mut cheapest = (0.0, 0);
-    let mut greatest = (0, 0);
+    let mut best_rate = 0.0;
+    let mut length_at_best_rate = 0;
+    let mut most_saved = 0;
+    let mut length_at_most_saved = 0;
+    // The lineage grows by the largest tensor that would otherwise be kept.
     while let Some(next) =
         kept.iter().copied().filter(|&turn| can_repeat(turns, turn)).max_by_key(|&turn| bytes(turn))
     {
@@ -152,17 +162,20 @@ fn lineages(turns: &Turns, tensor: usize, boundary: usize) -> Vec<Vec<usize>> {
         kept.extend(turns.list[next].sources.iter().copied().filter(is_new));
 
         let saved = bytes(tensor).saturating_sub(kept.iter().map(|&turn| bytes(turn)).sum());
-        if saved as f64 / multiply_adds as f64 > cheapest.0 {
-            cheapest = (saved as f64 / multiply_adds as f64, lineage.len());
+        let rate = saved as f64 / multiply_adds as f64;
+        if rate > best_rate {
+            best_rate = rate;
+            length_at_best_rate = lineage.len();
         }
-        if saved > greatest.0 {
-            greatest = (saved, lineage.len());
+        if saved > most_saved {
+            most_saved = saved;
+            length_at_most_saved = lineage.len();
         }
         if lineage.len() == LONGEST_LINEAGE {
             break;
         }
     }
-    let lengths = BTreeSet::from([cheapest.1, greatest.1]);
+    let lengths = BTreeSet::from([length_at_best_rate, length_at_most_saved]);
     let in_order = |length: usize| BTreeSet::from_iter(&lineage[..length]).into_iter().copied().collect();
     lengths.into_iter().filter(|&length| length > 0).map(in_order).collect()
 }

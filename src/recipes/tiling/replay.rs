@@ -1,9 +1,10 @@
 //! Writes a recorded plan for the same network at another size.
 //!
-//! A model that is too large to run whole is verified that way: with the regions, strips, passes and repeats of the
+//! A model that is too large to run whole is verified that way: with the regions, strips, parts and repeats of the
 //! real plan, on a smaller input.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::key_blocks::in_key_blocks;
@@ -28,11 +29,14 @@ pub(super) fn replay(rewriter: &mut Rewriter, plan: &Plan, recipe: &str) -> Resu
     Ok(written.apply(rewriter)?)
 }
 
-fn solution<'a>(layers: &'a Layers<'a>, plan: &Plan) -> Option<Solution<'a>> {
+/// The turns of `plan`, and the range of each of its regions among them.
+fn turns_of<'a>(layers: &'a Layers<'a>, plan: &Plan) -> Option<(Turns<'a>, Vec<Range<usize>>)> {
+    // Statistics have the name of the tensor that they normalise to.
     let key = |layer: usize| {
         (layers.graph()[layers.list[layer].tensor].name(), layers.list[layer].task == Task::Statistics)
     };
     let layer_of: HashMap<_, _> = (0..layers.list.len()).map(|layer| (key(layer), layer)).collect();
+    // For each region, its layers and whether each is a repeat.
     let mut regions = Vec::new();
     let mut is_placed = vec![false; layers.list.len()];
     for region in &plan.regions {
@@ -52,13 +56,18 @@ fn solution<'a>(layers: &'a Layers<'a>, plan: &Plan) -> Option<Solution<'a>> {
     let mut ranges = Vec::new();
     for own in regions {
         let furthest = own.iter().map(|&(layer, _)| layer).max()?;
-        order.extend(std::iter::from_fn(|| whole.next_if(|&(layer, _)| layer < furthest)));
+        while let Some(earlier) = whole.next_if(|&(layer, _)| layer < furthest) {
+            order.push(earlier);
+        }
         ranges.push(order.len()..order.len() + own.len());
         order.extend(own);
     }
     order.extend(whole);
-    let turns = Turns::of(layers, order.into_iter());
+    Some((Turns::of(layers, order.into_iter()), ranges))
+}
 
+fn solution<'a>(layers: &'a Layers<'a>, plan: &Plan) -> Option<Solution<'a>> {
+    let (turns, ranges) = turns_of(layers, plan)?;
     let mut stages = Vec::new();
     let mut planned = ranges.into_iter().zip(&plan.regions).peekable();
     let mut start = turns.first();
@@ -73,7 +82,8 @@ fn solution<'a>(layers: &'a Layers<'a>, plan: &Plan) -> Option<Solution<'a>> {
     Some(Solution::of(Rc::new(turns), stages))
 }
 
-fn cut(turns: &Turns, range: std::ops::Range<usize>, region: &Region) -> Option<Cut> {
+/// The cut that `region` records, if the turns in `range` allow it.
+fn cut(turns: &Turns, range: Range<usize>, region: &Region) -> Option<Cut> {
     let direction_of = |axis: usize| {
         let direction = turns.layers.directions.iter().position(|&own| own == axis)?;
         range.clone().all(|turn| turns.extends_region(range.start, turn, direction)).then_some(direction)

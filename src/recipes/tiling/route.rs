@@ -35,12 +35,20 @@ pub(super) struct Route {
 /// A way to some boundary.
 #[derive(Clone, Copy)]
 struct Way {
-    /// The cost, and then what decides between equals.
-    score: (u64, u64),
+    score: Score,
     extra_multiply_adds: u64,
     form: Form,
     /// The way before the last leg, and that leg.
     last: Option<(usize, Leg)>,
+}
+
+/// Lower is better.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Score {
+    /// The peak or the time, as the goal has it.
+    cost: u64,
+    /// What decides between equal costs: the sum of each turn's peak, or the number of legs.
+    tie_break: u64,
 }
 
 /// The best route from boundary `first` to `last` that adds at most `spare_multiply_adds`. `candidates` are in the
@@ -52,32 +60,20 @@ pub(super) fn route(
     spare_multiply_adds: u64,
     work: &mut usize,
 ) -> Option<Route> {
-    let mut ways = vec![Way { score: (0, 0), extra_multiply_adds: 0, form: None, last: None }];
+    let mut ways = vec![Way { score: Score::default(), extra_multiply_adds: 0, form: None, last: None }];
     // For each boundary, its range of `ways`.
     let mut ways_to = vec![0..0; last + 1];
     ways_to[first] = 0..1;
-    let level = |way: &Way| {
-        u128::from(way.extra_multiply_adds) * LEVELS as u128 / (u128::from(spare_multiply_adds) + 1)
-    };
     let mut index = 0;
     for ending_alike in candidates.chunk_by(|a, b| a.stage.turns.end == b.stage.turns.end) {
-        let mut best: Vec<(u128, Way)> = Vec::new();
+        let mut best = Vec::new();
         for candidate in ending_alike {
             for before in ways_to[candidate.stage.turns.start].clone() {
                 *work += 1;
-                let Some(way) = extended(&ways[before], before, candidate, index, goal) else { continue };
-                if way.extra_multiply_adds > spare_multiply_adds {
-                    continue;
-                }
-                let level = if way.extra_multiply_adds == 0 { 0 } else { 1 + level(&way) };
-                let beats = |(own, other): &(u128, Way)| {
-                    other.form == way.form && *own <= level && other.score <= way.score
-                };
-                if !best.iter().any(beats) {
-                    best.retain(|(own, other)| {
-                        other.form != way.form || *own < level || other.score < way.score
-                    });
-                    best.push((level, way));
+                if let Some(way) = extended(&ways[before], before, candidate, index, goal)
+                    && way.extra_multiply_adds <= spare_multiply_adds
+                {
+                    keep_unless_beaten(&mut best, level(&way, spare_multiply_adds), way);
                 }
             }
             index += 1;
@@ -89,7 +85,7 @@ pub(super) fn route(
     *work += candidates.len();
 
     let mut way = ways[ways_to[last].clone()].iter().min_by_key(|way| way.score)?;
-    let mut route = Route { legs: Vec::new(), cost: way.score.0 };
+    let mut route = Route { legs: Vec::new(), cost: way.score.cost };
     while let Some((before, leg)) = way.last {
         route.legs.push(leg);
         way = &ways[before];
@@ -98,6 +94,29 @@ pub(super) fn route(
     Some(route)
 }
 
+/// How much of the spare arithmetic `way` has spent: 0 for none at all, and otherwise 1 to [`LEVELS`].
+fn level(way: &Way, spare_multiply_adds: u64) -> u128 {
+    if way.extra_multiply_adds == 0 {
+        return 0;
+    }
+    1 + u128::from(way.extra_multiply_adds) * LEVELS as u128 / (u128::from(spare_multiply_adds) + 1)
+}
+
+/// Adds `way` to the `best` ways to its boundary, and drops those that it beats. One way beats another of the same
+/// form if it is no worse in level and in score.
+fn keep_unless_beaten(best: &mut Vec<(u128, Way)>, level: u128, way: Way) {
+    let is_beaten = best.iter().any(|(other_level, other)| {
+        other.form == way.form && *other_level <= level && other.score <= way.score
+    });
+    if !is_beaten {
+        best.retain(|(other_level, other)| {
+            other.form != way.form || *other_level < level || other.score < way.score
+        });
+        best.push((level, way));
+    }
+}
+
+/// `way` with `candidate` as one more leg, unless that is above what the goal allows.
 fn extended(way: &Way, way_index: usize, candidate: &Candidate, index: usize, goal: Goal) -> Option<Way> {
     let arrival = candidate.arrival(way.form);
     let peak = candidate.least_peak[arrival as usize];
@@ -105,11 +124,13 @@ fn extended(way: &Way, way_index: usize, candidate: &Candidate, index: usize, go
         // Among equal peaks, the route that stays lowest throughout is the least likely to be corrected.
         Goal::Peak { below } if peak < below => {
             let area = (peak as u64).saturating_mul(candidate.stage.turns.len() as u64);
-            (candidate.most_bands(), (way.score.0.max(peak as u64), way.score.1.saturating_add(area)))
+            let cost = way.score.cost.max(peak as u64);
+            (candidate.most_bands(), Score { cost, tie_break: way.score.tie_break.saturating_add(area) })
         }
         Goal::Time { ceiling } if peak <= ceiling => {
             let bands = candidate.bands_within(arrival, ceiling);
-            (bands, (way.score.0.saturating_add(candidate.extra_time(bands)), way.score.1 + 1))
+            let cost = way.score.cost.saturating_add(candidate.extra_time(bands));
+            (bands, Score { cost, tie_break: way.score.tie_break + 1 })
         }
         _ => return None,
     };

@@ -19,8 +19,11 @@ use crate::progress::{Cancelled, Progress};
 const WORK_PER_ACTION: usize = 12;
 const WORK_PER_OUTLINE: usize = 40;
 
-/// The search for a region's fewest bands ends once the last that fails is within this share of the first that fits.
+/// The search for a region's fewest bands ends once the last that fails is within 1/N of the first that fits.
 const BANDS_PRECISION: usize = 8;
+
+/// The peak of a stage that the recipe does not accept. It is above every ceiling.
+const REFUSED: usize = usize::MAX;
 
 pub(super) struct Search<'a> {
     pub turns: Rc<Turns<'a>>,
@@ -34,7 +37,7 @@ pub(super) struct Search<'a> {
 
 /// What the schedule of one stage showed.
 struct Measured {
-    /// `usize::MAX` if the recipe does not accept it.
+    /// [`REFUSED`] if the recipe does not accept it.
     peak: usize,
     multiply_adds: u64,
     actions: usize,
@@ -151,7 +154,7 @@ impl<'a> Search<'a> {
             let stage = self.candidates[leg.candidate].in_bands(leg.bands);
             let measured = self.measure(&stage, &walk.layout, accepts);
             self.correct(leg, &measured);
-            if measured.peak == usize::MAX {
+            if measured.peak == REFUSED {
                 // The rest of the route still shows what else the recipe refuses.
                 self.walk_in_halves(&mut walk, &stage, accepts)?;
             } else {
@@ -174,7 +177,7 @@ impl<'a> Search<'a> {
         for turns in [start..start.midpoint(end), start.midpoint(end)..end] {
             let half = Stage { turns, cut: stage.cut };
             let measured = self.measure(&half, &walk.layout, accepts);
-            if measured.peak == usize::MAX {
+            if measured.peak == REFUSED {
                 self.walk_in_halves(walk, &half, accepts)?;
             } else {
                 walk.push(half, &measured);
@@ -189,6 +192,7 @@ impl<'a> Search<'a> {
         for &leg in legs {
             let (leg, measured) = self.fewest_bands(leg, &walk.layout, ceiling, accepts);
             if measured.peak > ceiling {
+                // The candidate is only to blame if finer bands before it cannot help.
                 if !self.refine_sources(&walk, &leg, &measured) {
                     self.correct(&leg, &measured);
                 }
@@ -213,6 +217,7 @@ impl<'a> Search<'a> {
         let mut too_few = leg.bands;
         let mut enough = leg.bands;
         let mut measured = self.measure(&candidate.in_bands(enough), layout, accepts);
+        // The bands double until they fit, and a bisection then takes some back.
         while measured.peak > ceiling && enough < candidate.most_bands() {
             too_few = enough;
             enough = (2 * enough).min(candidate.most_bands());
@@ -222,7 +227,8 @@ impl<'a> Search<'a> {
             let middle = too_few.midpoint(enough);
             let trial = self.measure(&candidate.in_bands(middle), layout, accepts);
             if trial.peak <= ceiling {
-                (enough, measured) = (middle, trial);
+                enough = middle;
+                measured = trial;
             } else {
                 too_few = middle;
             }
@@ -233,7 +239,7 @@ impl<'a> Search<'a> {
     /// A region frees its operands band by band, so coarse bands from an earlier one can leave it no room. Asks for
     /// finer ones, and tells whether there are any to ask for.
     fn refine_sources(&mut self, walk: &Walk, leg: &Leg, measured: &Measured) -> bool {
-        if self.candidates[leg.candidate].stage.cut.is_none() || measured.peak == usize::MAX {
+        if self.candidates[leg.candidate].stage.cut.is_none() || measured.peak == REFUSED {
             return false;
         }
         let mut is_refined = false;
@@ -252,13 +258,14 @@ impl<'a> Search<'a> {
     /// Learns from the schedule of a leg in its most bands.
     fn correct(&mut self, leg: &Leg, measured: &Measured) {
         let least_peak = &mut self.candidates[leg.candidate].least_peak;
-        if measured.peak == usize::MAX {
-            *least_peak = [usize::MAX; 3];
+        if measured.peak == REFUSED {
+            *least_peak = [REFUSED; 3];
         }
         least_peak[leg.arrival as usize] = least_peak[leg.arrival as usize].max(measured.peak);
         self.correct_arithmetic(leg, measured);
     }
 
+    /// Raises the multiply-adds that a leg's candidate is expected to take to what its schedule took.
     fn correct_arithmetic(&mut self, leg: &Leg, measured: &Measured) {
         let candidate = &mut self.candidates[leg.candidate];
         let own = self.turns.multiply_adds(candidate.stage.turns.clone());
@@ -270,6 +277,7 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Schedules `stage` after stages that left `layout`, unless it has been with the same operands before.
     fn measure(&mut self, stage: &Stage, layout: &Layout, accepts: Accepts) -> Rc<Measured> {
         let sources = stage.sources(&self.turns);
         let mut hasher = DefaultHasher::new();
@@ -282,7 +290,7 @@ impl<'a> Search<'a> {
             let schedule = Schedule::new(&self.turns, stage.clone(), layout);
             self.work += (schedule.action_count() + stage.turns.len() * WORK_PER_ACTION) * WORK_PER_ACTION;
             Rc::new(Measured {
-                peak: if accepts(&schedule) { schedule.peak() } else { usize::MAX },
+                peak: if accepts(&schedule) { schedule.peak() } else { REFUSED },
                 multiply_adds: schedule.multiply_adds,
                 actions: schedule.action_count(),
                 sources,
@@ -300,7 +308,9 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The solution of a walk over so many `legs`, unless it takes too much arithmetic.
     fn end_walk(&self, mut walk: Walk<'a>, legs: usize) -> Option<Solution<'a>> {
+        // A region that was halved came from no candidate, so the legs no longer describe the stages.
         if walk.solution.legs.len() != legs {
             walk.solution.legs.clear();
         }

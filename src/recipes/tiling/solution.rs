@@ -37,6 +37,7 @@ impl<'a> Solution<'a> {
         Self { turns, stages, legs: Vec::new(), peak: 0, multiply_adds: 0, actions: 0 }
     }
 
+    /// Schedules each stage once more, and writes its nodes.
     pub fn write(&self, recipe: &str) -> Result<Written, GraphError> {
         let turns = &*self.turns;
         let mut patch = PatchBuilder::new(turns.layers.graph(), recipe);
@@ -44,13 +45,14 @@ impl<'a> Solution<'a> {
         let mut layout = Layout::new();
         let mut regions = Vec::new();
         let mut left_whole = BTreeMap::new();
+        // That of the latest region.
         let mut direction = 0;
         for stage in &self.stages {
             let schedule = Schedule::new(turns, stage.clone(), &layout);
             writer.write(&schedule)?;
-            let mut joins = false;
+            let mut joins_bands = false;
             for source in stage.sources(turns) {
-                joins |= layout.remove(&source).is_some() || self.ends_joined_region(source);
+                joins_bands |= layout.remove(&source).is_some() || self.ends_joined_region(source);
             }
             layout.extend(schedule.left_in_bands());
 
@@ -58,7 +60,7 @@ impl<'a> Solution<'a> {
             if let Some(cut) = &stage.cut {
                 direction = cut.direction;
                 regions.push(self.region(&schedule, cut));
-            } else if let (true, Err(why)) = (joins, &turns.layer(last).access[direction]) {
+            } else if joins_bands && let Err(why) = &turns.layer(last).access[direction] {
                 let reason = format!("it ends a region: {why}");
                 left_whole.insert(turns.list[last].layer, (turns.layer(last).main(), reason));
             }
@@ -69,9 +71,10 @@ impl<'a> Solution<'a> {
     /// Whether `turn` came in bands from a region that joined them at once.
     fn ends_joined_region(&self, turn: usize) -> bool {
         let index = self.stages.partition_point(|stage| stage.turns.end <= turn);
-        let stage = self.stages.get(index).filter(|stage| stage.turns.contains(&turn));
-        let cut = stage.and_then(|stage| stage.cut).filter(|cut| cut.joins_results);
-        cut.and_then(|cut| self.turns.access(turn, cut.direction)).is_some_and(|access| access.gives_bands())
+        let Some(Stage { turns: region, cut: Some(cut) }) = self.stages.get(index) else { return false };
+        region.contains(&turn)
+            && cut.joins_results
+            && self.turns.access(turn, cut.direction).is_some_and(|access| access.gives_bands())
     }
 
     fn region(&self, schedule: &Schedule, cut: &Cut) -> Region {

@@ -19,7 +19,9 @@ pub(super) const HALO: Parameter =
         .or("carry");
 
 pub(super) const ENTRY: Entry = Entry::new(NAME, "Compute convolutions in slices along an axis", |set| {
-    let (axis, depth, halo) = (set.get("axis")?, set.get("depth")?, set.get("halo")?);
+    let axis = set.get("axis")?;
+    let depth = set.get("depth")?;
+    let halo = set.get("halo")?;
     Ok(Box::new(Tile { slices: set.get("slices")?, axis, depth, halo, nodes: set.names("node").to_vec() }))
 })
 .with(&[
@@ -116,6 +118,7 @@ impl Tile {
             Depth::Auto => every_conv.for_memory(&rewriter.progress())?,
         };
         let mut written = solution.write(NAME)?;
+        // The user asked for every convolution, so each that stays whole gets its reason.
         for (index, layer) in layers.list.iter().enumerate().skip(layers.input_count()) {
             if let Err(why) = &layer.access[0]
                 && layers.graph()[layer.main()].op.is_convolution()
@@ -169,6 +172,7 @@ impl Tile {
         }
         let is_open = results().any(|shape| shape.get(self.axis).is_some_and(|dim| dim.fixed().is_none()));
         if is_open {
+            // An open batch is no obstacle, unless it is the axis to cut.
             TileError::require_fixed_sizes(graph, self.axis.min(1))?;
         }
         Ok(())
@@ -189,6 +193,7 @@ impl Recipe for Tile {
     }
 }
 
+/// [`tile_conv`] as a recipe, so that the engine guards its patch and records its refusals.
 struct OneConv<'a>(&'a Tile);
 
 impl Recipe for OneConv<'_> {
