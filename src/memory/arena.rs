@@ -14,6 +14,8 @@ use super::repair::lower_the_top;
 
 /// The search stops once it wastes less than one part in this many.
 const GOOD_ENOUGH: usize = 100;
+/// A shape that ends too high is ordered, in the next try, as if it were this many times as tall, or up to one more.
+const LEAST_PUSH: f64 = 1.2;
 const FEWEST_TRIES: usize = 3;
 const MOST_TRIES: usize = 1000;
 
@@ -73,6 +75,7 @@ pub(crate) fn place_shapes(shapes: &[Vec<Block>], alignment: usize, effort: Effo
     let target = peak.saturating_add(peak / GOOD_ENOUGH);
     let tries = effort.placements() / claims.iter().map(Vec::len).sum::<usize>().max(1);
 
+    // Logarithms, so that a thousand pushes cannot overflow.
     let mut priorities: Vec<_> = heights.iter().map(|&height| (height as f64).ln()).collect();
     let mut order: Vec<_> = (0..shapes.len()).collect();
     let mut random = fastrand::Rng::with_seed(0);
@@ -87,7 +90,7 @@ pub(crate) fn place_shapes(shapes: &[Vec<Block>], alignment: usize, effort: Effo
             placement.bytes = placement.bytes.max(top);
             if top > target {
                 // An uneven push keeps the same few shapes from trading places for ever.
-                priorities[shape] += (1.2 + random.f64()).ln();
+                priorities[shape] += (LEAST_PUSH + random.f64()).ln();
             }
         }
         if placement.bytes < best.bytes {
@@ -107,9 +110,10 @@ pub(crate) fn place_shapes(shapes: &[Vec<Block>], alignment: usize, effort: Effo
 
 /// The shapes on a coarser clock.
 ///
-/// An epoch is a moment just before some block ends, so only then can the blocks in use be a fullest set. A moment
-/// at which the same parts of the same shapes are in use as at an earlier one is left out: it can show no other
-/// overlap. So a thousand equal rounds of a tiled graph take as long to place as one.
+/// An epoch is a moment at which a block is about to end, and another has started since the last one ended. At any
+/// other moment, the blocks in use are only some of those of an epoch. A moment at which the same blocks of the same
+/// shapes are in use as at an earlier one is left out too: it can show no other overlap. So a thousand equal rounds of
+/// a tiled graph take as long to place as one.
 struct Problem {
     /// Of each shape, padded to the alignment.
     claims: Vec<Vec<Claim>>,
@@ -123,28 +127,30 @@ impl Problem {
         let mut events = Vec::new();
         for (shape, blocks) in shapes.iter().enumerate() {
             for block in blocks.iter().filter(|block| block.bytes > 0) {
-                let part = (shape, block.offset, block.bytes);
-                events.extend([(block.first, Event::Start, part), (block.last, Event::End, part)]);
+                // Blocks that take turns at the same addresses of a shape count as one.
+                let spot = (shape, block.offset, block.bytes);
+                events.extend([(block.first, Event::Start, spot), (block.last, Event::End, spot)]);
             }
         }
         events.sort_unstable();
 
         let mut problem = Self { claims: vec![Vec::new(); shapes.len()], epochs: 0, peak: 0 };
-        // Each part has a random key, and a set of parts the sum of theirs. With 128 bits, no two sets share one.
+        // Each spot has a random key, and a set of spots the sum of theirs. With 128 bits, no two sets share one.
         let mut random = fastrand::Rng::with_seed(0);
         let mut keys = HashMap::new();
         let mut seen = HashSet::new();
         let mut key_in_use = 0u128;
         let mut bytes_in_use = 0u128;
+        // For each spot in use, the epoch from which on it has been.
         let mut first_epochs = HashMap::new();
         let mut is_growing = false;
-        for (_, event, part @ (shape, offset, bytes)) in events {
-            let key = *keys.entry(part).or_insert_with(|| random.u128(..));
+        for (_, event, spot @ (shape, offset, bytes)) in events {
+            let key = *keys.entry(spot).or_insert_with(|| random.u128(..));
             let end = (offset + bytes).next_multiple_of(alignment);
-            // Neighbouring parts of a block must not count the same padding twice.
+            // Neighbouring blocks of a shape must not count the same padding twice.
             let padded = (end - offset.next_multiple_of(alignment)) as u128;
             if event == Event::Start {
-                first_epochs.insert(part, problem.epochs);
+                first_epochs.insert(spot, problem.epochs);
                 key_in_use = key_in_use.wrapping_add(key);
                 bytes_in_use += padded;
                 is_growing = true;
@@ -157,7 +163,8 @@ impl Problem {
             is_growing = false;
             key_in_use = key_in_use.wrapping_sub(key);
             bytes_in_use -= padded;
-            let epochs = first_epochs[&part]..problem.epochs;
+            let epochs = first_epochs[&spot]..problem.epochs;
+            // A block that lives in no epoch only repeats what an earlier one has claimed.
             if !epochs.is_empty() {
                 problem.claims[shape].push(Claim { epochs, addresses: offset / alignment * alignment..end });
             }

@@ -114,6 +114,7 @@ impl Ledger {
                 lives[item].last = lives[item].last.max(last);
             }
         }
+        // Only now is it known which operands die at a step, and so can give their memory to its result.
         for (step, record) in self.records.iter().enumerate().filter(|(_, record)| record.writes.len() == 1) {
             let needed = lives[record.writes.start].bytes;
             let makes_room = |&item: &Item| match record.reuse {

@@ -45,6 +45,7 @@ impl Timeline {
         for &input in graph.inputs() {
             let item = ledger.hold(stored_bytes(graph, input, io));
             item_of[input.index()] = Some(item);
+            // An input that nothing reads is never freed.
             if graph[input].readers().len() == 0 {
                 ledger.keep(item);
             }
@@ -81,6 +82,7 @@ impl Timeline {
 
     /// The first step at which the most is in use.
     pub fn peak_step(&self) -> usize {
+        // Backwards, as `max_by_key` takes the last of equals.
         (0..self.usage.len()).rev().max_by_key(|&step| self.usage[step]).unwrap_or(0)
     }
 

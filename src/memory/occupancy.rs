@@ -54,6 +54,7 @@ impl Occupancy {
                 starting.chain(holding).filter(|taken| !taken.0.is_empty()).map(|taken| (addresses, taken)),
             );
         }
+        // Rising past one obstacle can run into another, so go on until none of them moves the offset.
         let mut offset = 0usize;
         loop {
             let before = offset;

@@ -13,6 +13,10 @@ use super::occupancy::Claim;
 const WORK: usize = 2_000_000;
 /// Each ceiling takes away one part in this many of the waste.
 const STEP: usize = 8;
+/// Chance adds up to this share to the weight of a place, to break ties.
+const JITTER: f64 = 0.1;
+/// What a free place weighs, so that chance also decides between those.
+const WEIGHT_OF_FREE_PLACE: f64 = 0.001;
 
 /// A shape overlaps `other` if its offset, less that of `other`, lies strictly between `low` and `high`.
 struct Obstacle {
@@ -92,6 +96,7 @@ fn obstacles(claims: &[Vec<Claim>]) -> Option<Vec<Vec<Obstacle>>> {
         }
     }
     let mut obstacles: Vec<Vec<Obstacle>> = claims.iter().map(|_| Vec::new()).collect();
+    // The pairs are sorted, so ranges that overlap follow each other, and merge into one obstacle.
     for (shape, other, low, high) in pairs {
         match obstacles[shape].last_mut() {
             Some(last) if last.other == other && low < last.high => last.high = last.high.max(high),
@@ -107,6 +112,7 @@ impl Search {
         if self.heights.iter().any(|&height| height > ceiling) {
             return false;
         }
+        // The shapes that may overlap another.
         let mut suspects = Vec::new();
         for (shape, (offset, height)) in self.offsets.iter_mut().zip(&self.heights).enumerate() {
             if *offset + height > ceiling {
@@ -120,10 +126,10 @@ impl Search {
                 return false;
             };
             self.work_left = left;
-            if !self.obstacles[shape]
-                .iter()
-                .any(|obstacle| obstacle.blocks(self.offsets[shape], &self.offsets))
-            {
+            let offset = self.offsets[shape];
+            let is_blocked =
+                self.obstacles[shape].iter().any(|obstacle| obstacle.blocks(offset, &self.offsets));
+            if !is_blocked {
                 continue;
             }
             self.offsets[shape] = self.least_blocked(shape, ceiling - self.heights[shape]);
@@ -149,19 +155,21 @@ impl Search {
                 .extend([(base + obstacle.low, obstacle.weight), (base + obstacle.high, -obstacle.weight)]);
         }
         changes.sort_unstable_by_key(|&(offset, _)| offset);
-        let mut best = (f64::INFINITY, 0);
+        let mut least_cost = f64::INFINITY;
+        let mut best_offset = 0;
         let mut weight = 0.0;
         for here in changes.chunk_by(|a, b| a.0 == b.0) {
             let offset = here[0].0;
+            // Touching is no overlap: obstacles that end here are gone, and those that start here count only after.
             weight += here.iter().map(|&(_, change)| change.min(0.0)).sum::<f64>();
-            // Chance breaks ties, also between places that are free.
-            let cost = (weight + 0.001) * (1.0 + 0.1 * self.random.f64());
-            if (0..=highest).contains(&offset) && cost < best.0 {
-                best = (cost, offset);
+            let cost = (weight + WEIGHT_OF_FREE_PLACE) * (1.0 + JITTER * self.random.f64());
+            if (0..=highest).contains(&offset) && cost < least_cost {
+                least_cost = cost;
+                best_offset = offset;
             }
             weight += here.iter().map(|&(_, change)| change.max(0.0)).sum::<f64>();
         }
-        best.1
+        best_offset
     }
 }
 
