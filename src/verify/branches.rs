@@ -138,7 +138,9 @@ fn list_paths(graph: &Graph, varying: &ValueSet, id: NodeId, path: &[Choice], pa
             let value = index == 0;
             let constant = graph[condition].constant().and_then(|tensor| tensor.to_scalar());
             let chosen_outside = path.iter().find(|choice| choice.condition == name);
-            match constant.map(|number| number != 0.0).or(chosen_outside.map(|choice| choice.value)) {
+            // A constant condition, or one that an enclosing If has tested already, leaves no choice.
+            let settled = constant.map(|number| number != 0.0).or(chosen_outside.map(|choice| choice.value));
+            match settled {
                 Some(settled) if settled != value => continue,
                 Some(_) => {}
                 None => {
@@ -189,6 +191,7 @@ pub(super) fn force(graph: &Graph, node: &mut Node, forced: &Forced) -> Result<(
             Some(tensor) if !inner.inputs().contains(&value) => Ok(copy.constant(tensor.clone())),
             _ => copy.add_input(inner[value].name(), inner[value].fact().clone()),
         };
+        // `rebuilt` takes an edit that cannot fail, so the first error is kept here.
         let mut outcome = Ok(());
         let edited = inner.rebuilt(copy_source, |_, node| {
             if outcome.is_ok() {

@@ -27,6 +27,9 @@ pub(super) enum Agreement {
     Sensitive,
 }
 
+/// Tensors agree if they are within the tolerance and no slice is wrong for its own size. Past the tolerance, they
+/// still do if only a few elements are off, or if rounding moves the original about as far.
+///
 /// `when_nudged` is what the nudged original gives for the tensor, if it has run.
 pub(super) fn compare(
     name: &str,
@@ -102,6 +105,7 @@ impl WrongElements {
     fn new(expected: &Tensor, found: &Tensor, is_wrong: impl Fn(usize, f64) -> bool) -> Self {
         let shape = expected.shape();
         let strides = strides(shape);
+        // Each range is inside out, so that the first wrong element sets both of its ends.
         let empty_box = shape.iter().map(|&size| size..0).collect();
         let mut wrong = Self { count: 0, worst_place: 0, worst_gap: 0.0, bounds: empty_box };
         for_each_gap(expected, found, |place, _, gap| {

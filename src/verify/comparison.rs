@@ -1,11 +1,11 @@
 //! What all runs of two models share.
 
 use super::both::Both;
-use super::checkpoints::{self, Checkpoint};
+use super::checkpoints::{self, Checkpoint, Pair};
+use super::itinerary::Itinerary;
 use super::leeway::quantizes;
-use super::route::Route;
 use super::runnable;
-use crate::graph::{Graph, NodeId, ValueSet};
+use crate::graph::{Graph, NodeId, ValueId, ValueSet};
 use crate::model::Model;
 use crate::recipes::Plan;
 
@@ -14,7 +14,7 @@ pub(super) struct Comparison<'a> {
     /// The tensors that a run can tell anything about.
     pub varying: Both<ValueSet>,
     pub checkpoints: Vec<Checkpoint>,
-    pub routes: Both<Route>,
+    pub itineraries: Both<Itinerary>,
     /// Whether the original rounds floats to narrow integers anywhere.
     pub quantizes: bool,
     /// Whether the other model computes some layers in bands.
@@ -26,23 +26,30 @@ impl<'a> Comparison<'a> {
         let graphs = models.map(Model::graph);
         let varying = graphs.map(runnable::varying);
         let checkpoints = checkpoints::between(models, varying.as_ref(), outputs_only);
-        let pairs = || checkpoints.iter().map(|checkpoint| checkpoint.pairs.iter());
-        let routes = Both {
-            original: Route::new(
-                graphs.original,
-                pairs().map(|pairs| pairs.map(|pair| pair.original).collect()),
-            ),
-            other: Route::new(graphs.other, pairs().map(|pairs| pairs.map(|pair| pair.other).collect())),
+        let itinerary = |graph: &Graph, side: fn(&Pair) -> ValueId| {
+            let compared = checkpoints.iter().map(|checkpoint| checkpoint.pairs.iter().map(side).collect());
+            Itinerary::new(graph, compared)
+        };
+        let itineraries = Both {
+            original: itinerary(graphs.original, |pair| pair.original),
+            other: itinerary(graphs.other, |pair| pair.other),
         };
         let other_is_tiled = Plan::of(models.other).is_some();
-        Self { graphs, varying, checkpoints, routes, other_is_tiled, quantizes: quantizes(graphs.original) }
+        Self {
+            graphs,
+            varying,
+            checkpoints,
+            itineraries,
+            other_is_tiled,
+            quantizes: quantizes(graphs.original),
+        }
     }
 
     /// The nodes of each model that lead to a changed checkpoint.
     pub fn changed_nodes(&self) -> Both<Vec<NodeId>> {
-        self.routes.as_ref().map(|route| {
+        self.itineraries.as_ref().map(|itinerary| {
             let mut nodes = Vec::new();
-            for (checkpoint, stretches) in self.checkpoints.iter().zip(&route.stretches) {
+            for (checkpoint, stretches) in self.checkpoints.iter().zip(&itinerary.stretches) {
                 if checkpoint.is_changed() {
                     nodes.extend(stretches.iter().flat_map(|stretch| &stretch.nodes));
                 }

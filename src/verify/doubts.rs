@@ -56,6 +56,7 @@ impl Doubts {
         doubts
     }
 
+    /// Adds one loud run, for the largest bound that the models do not share.
     fn add_bounds(&mut self, comparison: &Comparison, changed: Both<Changed>, tolerance: f64) {
         let counts = changed.map(Changed::bound_counts);
         // Tiling repeats each node once for each band, so a tiled model may have a bound more often.
@@ -69,6 +70,7 @@ impl Doubts {
             }
         }
 
+        // Where both models clamp one tensor to other ranges, they differ even if no run gets that far.
         let graphs = comparison.graphs;
         let changed_checkpoints = comparison.checkpoints.iter().filter(|checkpoint| checkpoint.is_changed());
         for &pair in changed_checkpoints.flat_map(|checkpoint| &checkpoint.pairs) {
@@ -96,6 +98,7 @@ impl Doubts {
         }
     }
 
+    /// Adds a run for each table that differs from the other model's in only a few rows.
     fn add_tables(&mut self, changed: Both<Changed>, tolerance: f64) {
         let lookups = changed.map(Changed::lookups);
         let mut runs = 0;

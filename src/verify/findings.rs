@@ -74,6 +74,7 @@ impl Findings {
             return;
         }
         let mut response = Response::of(tensor, original[value].is_output());
+        // Values so small that zeros would have agreed prove no more than zeros do.
         if matches!(agreement, Agreement::Faint(_)) && !matches!(response, Response::Void) {
             response = Response::zeros(tensor.dtype());
         }
@@ -94,6 +95,7 @@ impl Findings {
         void.map(|(&value, _)| value).filter(|value| self.changed.contains(value)).collect()
     }
 
+    /// The result, with the tensors whose agreement proves nothing.
     pub fn conclude(mut self, original: &Graph) -> Verification {
         if self.has_difference() {
             return self.verification;

@@ -17,9 +17,11 @@
 //! 4. There are several runs. A *probe* says what sets one apart: had the rewrite touched a Clip, one run would
 //!    have had inputs large enough to reach its bounds.
 //!
+//! A tensor *varies* if it follows from the elements of inputs, and not only from constants and shapes.
+//!
 //! | Files | Job |
 //! |---|---|
-//! | `comparison`, `checkpoints`, `twins`, `route` | What all runs share: the checkpoints, and each model's stretches |
+//! | `comparison`, `checkpoints`, `twins`, `itinerary` | What all runs share: the checkpoints and the stretches |
 //! | `side_by_side`, `probe`, `doubts`, `branches` | Which runs are made |
 //! | `inputs` | The shapes and the random values of a run |
 //! | `run`, `runner`, `stand_in`, `nudge` | One run |
@@ -38,6 +40,7 @@ mod findings;
 mod gaps;
 mod inputs;
 mod interface;
+mod itinerary;
 mod large;
 mod leeway;
 mod nudge;
@@ -45,7 +48,6 @@ mod options;
 mod outcome;
 mod probe;
 mod response;
-mod route;
 mod run;
 mod runnable;
 mod runner;

@@ -69,10 +69,10 @@ pub(super) struct Run<'a, 'f> {
 
 impl<'a, 'f> Run<'a, 'f> {
     pub fn new(setup: Setup<'a>, findings: &'f mut Findings) -> Self {
-        let Comparison { graphs, routes, varying, .. } = setup.comparison;
+        let Comparison { graphs, itineraries, varying, .. } = setup.comparison;
         let forced = setup.probe.forced();
-        let original = || Runner::new(graphs.original, &routes.original, &varying.original, forced);
-        let other = Runner::new(graphs.other, &routes.other, &varying.other, forced);
+        let original = || Runner::new(graphs.original, &itineraries.original, &varying.original, forced);
+        let other = Runner::new(graphs.other, &itineraries.other, &varying.other, forced);
         let sizes = setup.sized.values().filter_map(|value| setup.sized[value].fact().element_count());
         let largest = sizes.max().unwrap_or(0);
         Self {
@@ -114,6 +114,7 @@ impl<'a, 'f> Run<'a, 'f> {
         self.setup.comparison.graphs.original
     }
 
+    /// Gives both models their inputs: the caller's, and random ones for the rest.
     fn feed(&mut self) {
         let Both { original, other } = self.setup.comparison.graphs;
         let given = self.setup.given;
@@ -132,6 +133,7 @@ impl<'a, 'f> Run<'a, 'f> {
                 self.share(input, tensor);
             }
         }
+        // A forced branch gets values that no input may lead to, so a failure there is no difference.
         if self.setup.probe.forced().is_some() {
             self.source = Source::StandIns;
         }
@@ -166,6 +168,7 @@ impl<'a, 'f> Run<'a, 'f> {
         let checkpoint = &self.setup.comparison.checkpoints[index];
         let first_operand = self.first_operand(checkpoint);
         let runs_once = self.runs_once(checkpoint);
+        // The other model's tensors that it need not compute.
         let mut provided = Vec::new();
         if runs_once {
             provided.extend(checkpoint.pairs.iter().map(|pair| pair.other));
@@ -180,17 +183,21 @@ impl<'a, 'f> Run<'a, 'f> {
             match (expected, found) {
                 (Ok(expected), _) if self.is_overgrown(&expected) => self.give_up(index, pair, &expected),
                 (Ok(expected), Ok(found)) => self.check(checkpoint, pair, expected, &found),
+                // The original fails on the caller's own inputs.
                 (Err(Missing::Failed(why)), _) if self.source == Source::Given => {
                     return Err(VerifyError::Original { tensor: self.name(pair).into(), why });
                 }
+                // Either model may fail where a probe has taken it, which proves nothing.
                 (Err(Missing::Failed(_)), _) | (_, Err(Missing::Failed(_)))
                     if self.setup.probe.is_far_fetched() =>
                 {
                     self.is_given_up = true;
                 }
+                // Only the other model fails, on values that it could really meet.
                 (Ok(_), Err(Missing::Failed(why))) if self.source != Source::StandIns => {
                     self.findings.add_difference(Difference::Tensor { tensor: self.name(pair).into(), why });
                 }
+                // There is nothing to compare, but the tensors after this one may still be.
                 (Err(missing), counterpart) | (counterpart, Err(missing)) => {
                     if checkpoint.is_changed() {
                         self.findings.add_unverified(self.name(pair), self.explain(missing));
@@ -222,6 +229,7 @@ impl<'a, 'f> Run<'a, 'f> {
         has_exact_operands || is_discontinuous(self.original(), node)
     }
 
+    /// Runs each model's stretches up to `checkpoint`: at the same time, unless that `is_small`.
     fn advance(&mut self, checkpoint: usize, provided: &[ValueId], is_small: bool) {
         let Both { original, other } = &mut self.runners;
         if is_small {
@@ -232,7 +240,7 @@ impl<'a, 'f> Run<'a, 'f> {
         }
         if let Some(runner) = &mut self.nudged_original {
             runner.advance(checkpoint, &[]);
-            let stretches = &self.setup.comparison.routes.original.stretches[checkpoint];
+            let stretches = &self.setup.comparison.itineraries.original.stretches[checkpoint];
             let nodes = stretches.iter().flat_map(|stretch| &stretch.nodes);
             self.roundings = nodes.map(|&node| roundings(self.setup.sized, node)).max().unwrap_or(1);
         }
@@ -287,6 +295,7 @@ impl<'a, 'f> Run<'a, 'f> {
         }
     }
 
+    /// Adds to the findings that the models agree on `pair`, and how the tensor responded to the inputs.
     fn record(
         &mut self,
         checkpoint: &Checkpoint,

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::branches::force;
+use super::itinerary::{Itinerary, Stretch};
 use super::probe::Forced;
-use super::route::{Route, Stretch};
 use super::runnable::{stored, why_unrunnable};
 use crate::graph::{Build, Graph, GraphError, ValueId, ValueSet};
 use crate::interpreter::{Interpreter, RunError};
@@ -36,7 +36,7 @@ impl From<RunError> for Missing {
 
 pub(super) struct Runner<'a> {
     graph: &'a Graph,
-    route: &'a Route,
+    itinerary: &'a Itinerary,
     varying: &'a ValueSet,
     forced: Option<&'a Forced>,
     /// How often each value is still needed. It is freed at zero.
@@ -47,11 +47,11 @@ pub(super) struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn new(
         graph: &'a Graph,
-        route: &'a Route,
+        itinerary: &'a Itinerary,
         varying: &'a ValueSet,
         forced: Option<&'a Forced>,
     ) -> Self {
-        Self { graph, route, varying, forced, uses: route.uses.clone(), live: HashMap::new() }
+        Self { graph, itinerary, varying, forced, uses: itinerary.uses.clone(), live: HashMap::new() }
     }
 
     pub fn get(&self, value: ValueId) -> Result<Tensor, Missing> {
@@ -84,7 +84,7 @@ impl<'a> Runner<'a> {
     /// Runs the stretches that lead to checkpoint number `checkpoint`. The caller will [`set`](Self::set) the
     /// `provided` values, so a stretch that gives nothing else is skipped.
     pub fn advance(&mut self, checkpoint: usize, provided: &[ValueId]) {
-        for stretch in &self.route.stretches[checkpoint] {
+        for stretch in &self.itinerary.stretches[checkpoint] {
             let results = stretch.nodes.iter().flat_map(|&node| self.graph[node].outputs());
             let wanted: Vec<_> =
                 results.filter(|&value| self.is_needed(value) && !provided.contains(&value)).collect();

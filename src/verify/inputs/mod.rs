@@ -1,7 +1,7 @@
 //! The shapes and the random values that a run is given.
 
 mod open_sizes;
-mod roles;
+mod purposes;
 mod sampler;
 mod sizes;
 mod thresholds;

@@ -39,6 +39,7 @@ pub(super) fn sized_graphs(graph: &Graph, facts: &[Fact]) -> Result<Vec<Graph>, 
     if let Some(place) = facts.iter().position(|fact| is_open(fact) && fact.rank().is_none()) {
         return Err(error(Some(place), "the model does not say how many axes it has".into()));
     }
+    // Each attempt asks for less than the one before it.
     at_usual_sizes(graph, facts, Demand::EveryBranch)
         .or_else(|_| at_usual_sizes(graph, facts, Demand::MainGraph))
         .or_else(|_| at_usual_sizes(graph, &with_forced_sizes(graph, facts), Demand::MainGraph))
@@ -75,6 +76,7 @@ struct Sizes {
 }
 
 impl Sizes {
+    /// `facts` with these sizes on their open axes.
     fn close(self, facts: &[Fact]) -> Vec<Fact> {
         let closed = Fact::closed(facts, |axis| if axis == 0 { self.batch } else { self.others[axis % 2] });
         closed
@@ -127,6 +129,7 @@ fn at_usual_sizes(graph: &Graph, facts: &[Fact], demand: Demand) -> Result<Vec<G
         usual.insert(0, VOLUME_SIZE);
     }
 
+    // The first run is as small and plain as the graph accepts.
     let mut squares = Vec::new();
     for batch in [1, large_batch, 2] {
         squares.extend(usual.iter().map(|&size| Sizes { batch, others: [size; 2] }));
@@ -136,6 +139,7 @@ fn at_usual_sizes(graph: &Graph, facts: &[Fact], demand: Demand) -> Result<Vec<G
         Err(refusal) => attempts.first_accepted(&squares).ok_or(refusal)?,
     };
 
+    // The second differs from it in as many ways as the graph accepts.
     let size = first_sizes.others[0];
     let mut larger = SECOND_RUN_EXTRAS.map(|extras| extras.map(|extra| size + extra)).to_vec();
     larger.extend([[2 * size; 2], [size; 2]]);

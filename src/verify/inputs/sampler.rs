@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use half::f16;
 
-use super::roles::{Role, roles};
+use super::purposes::{Purpose, purposes};
 use super::thresholds;
 use crate::graph::{Graph, ValueId};
 use crate::system::shortfall;
@@ -24,7 +24,7 @@ pub(crate) struct Sampler<'a> {
     graph: &'a Graph,
     random: fastrand::Rng,
     probe: &'a Probe,
-    roles: HashMap<ValueId, Role>,
+    purposes: HashMap<ValueId, Purpose>,
 }
 
 impl<'a> Sampler<'a> {
@@ -33,12 +33,13 @@ impl<'a> Sampler<'a> {
     }
 
     pub(in crate::verify) fn probing(graph: &'a Graph, seed: u64, probe: &'a Probe) -> Self {
-        Self { graph, random: fastrand::Rng::with_seed(seed), probe, roles: roles(graph) }
+        Self { graph, random: fastrand::Rng::with_seed(seed), probe, purposes: purposes(graph) }
     }
 
     /// Random elements for `value`, in the type and shape of `guess` or else its own. `None` if that type is not
     /// computed with, or the shape is not fixed or too large.
     pub fn draw(&mut self, value: ValueId, guess: Option<&Fact>) -> Option<Tensor> {
+        // Tree ensembles get values at their thresholds.
         if let Some(rows) = thresholds::draw(self.graph, value, &mut self.random) {
             return Some(rows);
         }
@@ -50,18 +51,18 @@ impl<'a> Sampler<'a> {
         if shortfall(count.checked_mul(width)?).is_some() {
             return None;
         }
-        let role = self.roles.get(&value).cloned();
+        let purpose = self.purposes.get(&value).cloned();
         match dtype {
             DType::String => {
                 let digits = (0..count).map(|_| self.random.u8(..10).to_string()).collect();
                 Tensor::from_strings(shape, digits).ok()
             }
-            _ if role == Some(Role::Mask) => self.mask(dtype, shape),
-            DType::F16 => Tensor::new(shape, self.floats(count, role).map(f16::from_f32).collect()).ok(),
-            DType::F32 => Tensor::new(shape, self.floats(count, role).collect()).ok(),
-            DType::F64 => Tensor::new(shape, self.floats(count, role).map(f64::from).collect()).ok(),
+            _ if purpose == Some(Purpose::Mask) => self.mask(dtype, shape),
+            DType::F16 => Tensor::new(shape, self.floats(count, purpose).map(f16::from_f32).collect()).ok(),
+            DType::F32 => Tensor::new(shape, self.floats(count, purpose).collect()).ok(),
+            DType::F64 => Tensor::new(shape, self.floats(count, purpose).map(f64::from).collect()).ok(),
             _ => {
-                let range = integer_range(dtype, role.as_ref())?;
+                let range = integer_range(dtype, purpose.as_ref())?;
                 let favoured = self.favoured_rows(value, &range);
                 let mut bytes = vec![0; count * width];
                 for (place, element) in bytes.chunks_exact_mut(width).enumerate() {
@@ -77,13 +78,13 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    fn floats(&mut self, count: usize, role: Option<Role>) -> impl Iterator<Item = f32> {
+    fn floats(&mut self, count: usize, purpose: Option<Purpose>) -> impl Iterator<Item = f32> {
         let probe = self.probe;
         let random = &mut self.random;
         // The difference of two uniform numbers has a variance of one sixth.
         let bell = |random: &mut fastrand::Rng| (random.f32() - random.f32()) * 6f32.sqrt();
         (0..count).map(move |_| match probe {
-            _ if role == Some(Role::Size) => 1.0 + FACTOR_SPREAD * random.f32(),
+            _ if purpose == Some(Purpose::Size) => 1.0 + FACTOR_SPREAD * random.f32(),
             Probe::Positive => 1.0 - random.f32(),
             Probe::Loud { gain } => gain * bell(random),
             _ => bell(random),
@@ -132,20 +133,21 @@ fn leads_to(graph: &Graph, value: ValueId, result: ValueId) -> bool {
 }
 
 /// The integers to draw from. They wrap around into `dtype`.
-fn integer_range(dtype: DType, role: Option<&Role>) -> Option<Range<i64>> {
+fn integer_range(dtype: DType, purpose: Option<&Purpose>) -> Option<Range<i64>> {
     if dtype == DType::Bool {
         return Some(0..2);
     }
     if !dtype.is_integer() {
         return None;
     }
-    Some(match (role, dtype) {
-        (Some(Role::Index { bound }), _) => {
+    Some(match (purpose, dtype) {
+        (Some(Purpose::Index { bound }), _) => {
+            // An index past this would wrap around to a negative one in a signed type.
             let never_negative = 1 << (dtype.bits().min(32) - 1);
             0..(*bound).clamp(1, never_negative) as i64
         }
-        (Some(Role::Among(range)), _) => range.clone(),
-        (Some(Role::Size), _) => SIZES,
+        (Some(Purpose::Among(range)), _) => range.clone(),
+        (Some(Purpose::Size), _) => SIZES,
         (_, DType::I8 | DType::U8) => 0..256,
         (_, DType::I16 | DType::I32 | DType::I64) => -100..100,
         _ => 0..100,

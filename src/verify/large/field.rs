@@ -1,5 +1,7 @@
 //! Measures a model's receptive field along one axis, by running it.
 //!
+//! A *grain* is the number of rows by which a crop may be shifted, such as the product of a model's strides.
+//!
 //! The model runs on a small random input, then on that without its last grain of rows, then without its first.
 //! The rows of an output that a shortened run gets wrong are those that the cut reaches. If these are no more than
 //! half of all rows, the model is local along the axis, and gives the same results after a shift by that grain.

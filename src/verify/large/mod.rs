@@ -58,6 +58,14 @@ pub(super) fn verify(
     }
 }
 
+/// Where the other model's outputs come from.
+enum Other<'a> {
+    /// One run, which has given these, or has failed.
+    Whole(Option<Vec<Tensor>>),
+    OnCrops(Stitcher<'a>),
+}
+
+/// Compares the outputs at full size. `None` if the original cannot be put together from crops that fit.
 fn on_crops(
     sized: Both<&Graph>,
     options: &VerifyOptions,
@@ -70,20 +78,19 @@ fn on_crops(
 
     // A model that was fitted to a budget runs whole. One that was only simplified is as large as its original.
     let other_fits = bytes_to_run(sized.other) <= room;
-    let other = if other_fits { None } else { Stitcher::measure(sized.other, room, tolerance) };
-    let whole_other = if other_fits {
-        run(sized.other, &inputs)
-    } else if other.is_none() {
-        fitted(sized.other, room).and_then(|fitted| run(fitted.graph(), &inputs))
+    let other = if other_fits {
+        Other::Whole(run(sized.other, &inputs))
+    } else if let Some(stitcher) = Stitcher::measure(sized.other, room, tolerance) {
+        Other::OnCrops(stitcher)
     } else {
-        None
+        Other::Whole(fitted(sized.other, room).and_then(|fitted| run(fitted.graph(), &inputs)))
     };
 
     let mut verification = None;
     for factor in MARGIN_FACTORS {
         let found = match &other {
-            Some(other) => other.outputs(&inputs, factor, &|_| report(0.0))?,
-            None => whole_other.clone(),
+            Other::OnCrops(stitcher) => stitcher.outputs(&inputs, factor, &|_| report(0.0))?,
+            Other::Whole(outputs) => outputs.clone(),
         };
         let Some(found) = found else { break };
         let Some(expected) = original.outputs(&inputs, factor, report)? else { break };

@@ -23,8 +23,8 @@ pub(super) struct Stitcher<'a> {
     room: usize,
 }
 
-/// How one axis is cut, in grains.
-struct Cuts<'a> {
+/// The crops along one axis, in grains.
+struct AxisCrops<'a> {
     field: &'a Field,
     /// The margins of the crops are this many times the measured field.
     factor: usize,
@@ -59,15 +59,15 @@ impl<'a> Stitcher<'a> {
         factor: usize,
         report: Report,
     ) -> Result<Option<Vec<Tensor>>, Cancelled> {
-        let Some((cuts, crop_graph)) = self.choose_cuts(factor) else { return Ok(None) };
-        let Some(mut canvases) = self.canvases(&cuts, &crop_graph) else { return Ok(None) };
+        let Some((axes, crop_graph)) = self.choose_crops(factor) else { return Ok(None) };
+        let Some(mut canvases) = self.canvases(&axes, &crop_graph) else { return Ok(None) };
         let mut compiled = Compiled::new(&crop_graph);
-        let starts: Vec<_> = cuts.iter().map(|cuts| cuts.starts(&self.cropper.shape)).collect();
+        let starts: Vec<_> = axes.iter().map(|along| along.starts(&self.cropper.shape)).collect();
         let counts: Vec<_> = starts.iter().map(Vec::len).collect();
         let total: usize = counts.iter().product();
         for (done, index) in ndarray::indices(counts).into_iter().enumerate() {
-            let start: Vec<_> = (0..cuts.len()).map(|k| starts[k][index[k]]).collect();
-            if self.add_crop(&mut canvases, &mut compiled, inputs, &cuts, &start).is_none() {
+            let start: Vec<_> = (0..axes.len()).map(|k| starts[k][index[k]]).collect();
+            if self.add_crop(&mut canvases, &mut compiled, inputs, &axes, &start).is_none() {
                 return Ok(None);
             }
             report((done + 1) as f64 / total as f64)?;
@@ -76,45 +76,46 @@ impl<'a> Stitcher<'a> {
     }
 
     /// Shortens the crops, longest axis first, until they fit and are fast. Returns the graph for them too.
-    fn choose_cuts(&self, factor: usize) -> Option<(Vec<Cuts<'_>>, Graph)> {
+    fn choose_crops(&self, factor: usize) -> Option<(Vec<AxisCrops<'_>>, Graph)> {
         let whole = &self.cropper.shape;
-        let mut cuts: Vec<_> =
-            self.fields.iter().map(|field| Cuts { field, factor, grains_left_out: 0 }).collect();
+        let mut axes: Vec<_> =
+            self.fields.iter().map(|field| AxisCrops { field, factor, grains_left_out: 0 }).collect();
         loop {
             let mut shape = whole.clone();
-            for cuts in &cuts {
-                shape[cuts.field.axis] = cuts.length(whole);
+            for along in &axes {
+                shape[along.field.axis] = along.length(whole);
             }
             let graph = self.cropper.graph_for(&shape)?;
             let bytes = bytes_to_run(&graph);
             let fits = bytes <= self.room;
             if fits && bytes <= FAST_CROP_BYTES && shape != *whole {
-                return Some((cuts, graph));
+                return Some((axes, graph));
             }
             // To fit, a crop may overlap its neighbour by half. To be fast, it may overlap by little.
             let times_overlap = if fits { LENGTH_OVER_OVERLAP } else { 2 };
-            let can_shrink = |cuts: &&mut Cuts| cuts.grains(whole) > cuts.fewest_grains(times_overlap);
-            match cuts.iter_mut().filter(can_shrink).max_by_key(|cuts| cuts.length(whole)) {
+            let can_shrink =
+                |along: &&mut AxisCrops| along.grains(whole) > along.fewest_grains(times_overlap);
+            match axes.iter_mut().filter(can_shrink).max_by_key(|along| along.length(whole)) {
                 Some(longest) => {
                     let grains = longest.grains(whole);
-                    longest.grains_left_out +=
-                        grains - (grains / 2).max(longest.fewest_grains(times_overlap));
+                    let halved = (grains / 2).max(longest.fewest_grains(times_overlap));
+                    longest.grains_left_out += grains - halved;
                 }
-                None if fits => return Some((cuts, graph)),
+                None if fits => return Some((axes, graph)),
                 None => return None,
             }
         }
     }
 
     /// An empty tensor for each output. `None` unless the crops' outputs, moved by whole grains, fill it exactly.
-    fn canvases(&self, cuts: &[Cuts], crop_graph: &Graph) -> Option<Vec<Canvas>> {
+    fn canvases(&self, axes: &[AxisCrops], crop_graph: &Graph) -> Option<Vec<Canvas>> {
         let graph = self.cropper.graph;
         let mut canvases = Vec::new();
         for (number, (whole, part)) in graph.outputs().iter().zip(crop_graph.outputs()).enumerate() {
             let mut shape = crop_graph[part].fact().fixed_shape()?;
-            for cuts in cuts {
-                let output = cuts.field.outputs[number];
-                shape[output.axis] += cuts.grains_left_out * output.rows_per_grain;
+            for along in axes {
+                let output = along.field.outputs[number];
+                shape[output.axis] += along.grains_left_out * output.rows_per_grain;
             }
             if graph[whole].fact().fixed_shape()? != shape {
                 return None;
@@ -124,27 +125,27 @@ impl<'a> Stitcher<'a> {
         Some(canvases)
     }
 
-    /// Runs the crop that starts at grain `start[k]` along each `cuts[k]`, and keeps the rows that no cut reaches.
+    /// Runs the crop that starts at grain `start[k]` along each `axes[k]`, and keeps the rows that no cut reaches.
     fn add_crop(
         &self,
         canvases: &mut [Canvas],
         compiled: &mut Compiled,
         inputs: &[Tensor],
-        cuts: &[Cuts],
+        axes: &[AxisCrops],
         start: &[usize],
     ) -> Option<()> {
         let mut crop = boxes::whole(&self.cropper.shape);
-        for (cuts, start) in cuts.iter().zip(start) {
-            let first_row = start * cuts.field.size.grain;
-            crop[cuts.field.axis] = first_row..first_row + cuts.length(&self.cropper.shape);
+        for (along, start) in axes.iter().zip(start) {
+            let first_row = start * along.field.size.grain;
+            crop[along.field.axis] = first_row..first_row + along.length(&self.cropper.shape);
         }
         let outputs = compiled.run(&self.cropper.cut(inputs, &crop)?)?;
         for (number, (canvas, output)) in canvases.iter_mut().zip(&outputs).enumerate() {
             let mut from = boxes::whole(output.shape());
             let mut to = from.clone();
-            for (cuts, &start) in cuts.iter().zip(start) {
-                let field = cuts.field.outputs[number];
-                let kept = cuts.kept_rows(number, start, output.shape()[field.axis]);
+            for (along, &start) in axes.iter().zip(start) {
+                let field = along.field.outputs[number];
+                let kept = along.kept_rows(number, start, output.shape()[field.axis]);
                 let offset = start * field.rows_per_grain;
                 to[field.axis] = offset + kept.start..offset + kept.end;
                 from[field.axis] = kept;
@@ -155,7 +156,7 @@ impl<'a> Stitcher<'a> {
     }
 }
 
-impl Cuts<'_> {
+impl AxisCrops<'_> {
     /// The rows of a crop, where the input has the shape `whole`.
     fn length(&self, whole: &[usize]) -> usize {
         whole[self.field.axis] - self.grains_left_out * self.field.size.grain
@@ -174,6 +175,7 @@ impl Cuts<'_> {
         self.field.outputs.iter().map(grains_for).max().unwrap_or(0)
     }
 
+    /// A crop is no shorter than the one that was measured, nor than so many times its overlap.
     fn fewest_grains(&self, times_overlap: usize) -> usize {
         let measured = self.field.size.length / self.field.size.grain;
         measured.max(times_overlap * self.overlap())

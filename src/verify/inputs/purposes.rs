@@ -1,8 +1,8 @@
 //! Works out what a tensor is for from the nodes that read it, so that its random values can make sense.
 //!
 //! A transformer computes `(1 - mask) * -3.4e38`. With any other mask than zeros and ones that overflows, and all
-//! that follows is NaN. So the Sub makes its operand a [`Role::Mask`], and the role passes back through the Cast and
-//! the Unsqueeze before it to the model's input.
+//! that follows is NaN. So the Sub makes its operand a [`Purpose::Mask`], and the purpose passes back through the Cast
+//! and the Unsqueeze before it to the model's input.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -16,7 +16,7 @@ const MOST_SIZE_ELEMENTS: usize = 8;
 
 /// From the weakest claim on a tensor's values to the strongest.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Role {
+pub(super) enum Purpose {
     /// It decides the size of another tensor, as the speed of a voice decides the length of its sound.
     Size,
     /// Ones for the tokens that count, then zeros for the padding.
@@ -27,7 +27,7 @@ pub(super) enum Role {
     Index { bound: usize },
 }
 
-impl Role {
+impl Purpose {
     fn strength(&self) -> u8 {
         match self {
             Self::Size => 0,
@@ -37,7 +37,7 @@ impl Role {
         }
     }
 
-    /// Whether this role of a tensor overrides its `known` one.
+    /// Whether this purpose of a tensor overrides its `known` one.
     fn overrides(&self, known: &Self) -> bool {
         match (self, known) {
             (Self::Index { bound }, Self::Index { bound: known }) => bound < known,
@@ -45,7 +45,7 @@ impl Role {
         }
     }
 
-    /// Whether this role of a result of `node` is also that of its `operand`.
+    /// Whether this purpose of a result of `node` is also that of its `operand`.
     fn passes_to(&self, graph: &Graph, node: &Node, operand: ValueId) -> bool {
         match self {
             Self::Size => true,
@@ -59,85 +59,86 @@ impl Role {
     }
 }
 
-/// The roles of those tensors of `graph` that have one.
-pub(super) fn roles(graph: &Graph) -> HashMap<ValueId, Role> {
-    let mut roles = HashMap::<ValueId, Role>::new();
+/// The purposes of those tensors of `graph` that have one.
+pub(super) fn purposes(graph: &Graph) -> HashMap<ValueId, Purpose> {
+    let mut purposes = HashMap::<ValueId, Purpose>::new();
     for node in graph.nodes().rev().map(|node| &graph[node]) {
         if node.op.reads_only_shape() {
             continue;
         }
-        let inherited: Vec<_> = node.outputs().filter_map(|result| roles.get(&result).cloned()).collect();
+        let inherited: Vec<_> = node.outputs().filter_map(|result| purposes.get(&result).cloned()).collect();
         let mut claims = Vec::new();
         for (port, operand) in node.inputs.iter().enumerate() {
             let Some(operand) = *operand else { continue };
-            match own_role(graph, node, port) {
-                Some(role) => claims.push((operand, role)),
+            match own_purpose(graph, node, port) {
+                Some(purpose) => claims.push((operand, purpose)),
                 None => {
-                    let passed = inherited.iter().filter(|role| role.passes_to(graph, node, operand));
-                    claims.extend(passed.map(|role| (operand, role.clone())));
+                    let passed = inherited.iter().filter(|purpose| purpose.passes_to(graph, node, operand));
+                    claims.extend(passed.map(|purpose| (operand, purpose.clone())));
                 }
             }
         }
-        for (operand, role) in claims {
-            if roles.get(&operand).is_none_or(|known| role.overrides(known)) {
-                roles.insert(operand, role);
+        for (operand, purpose) in claims {
+            if purposes.get(&operand).is_none_or(|known| purpose.overrides(known)) {
+                purposes.insert(operand, purpose);
             }
         }
     }
-    roles.retain(|&value, role| is_plausible(graph, value, role));
+    purposes.retain(|&value, purpose| is_plausible(graph, value, purpose));
 
     // Exporters keep the name, which also tells where the mask's use is too roundabout to follow.
     for &input in graph.inputs() {
         let has_rows = graph[input].fact().rank().is_some_and(|rank| rank >= 2);
         if has_rows && graph[input].name().to_lowercase().contains("mask") {
-            roles.insert(input, Role::Mask);
+            purposes.insert(input, Purpose::Mask);
         }
     }
-    roles
+    purposes
 }
 
-fn is_plausible(graph: &Graph, value: ValueId, role: &Role) -> bool {
+fn is_plausible(graph: &Graph, value: ValueId, purpose: &Purpose) -> bool {
     let fact = graph[value].fact();
-    match role {
-        Role::Size => fact.element_count().is_some_and(|count| count <= MOST_SIZE_ELEMENTS),
+    match purpose {
+        Purpose::Size => fact.element_count().is_some_and(|count| count <= MOST_SIZE_ELEMENTS),
         // `1 - x` of floats or of bytes is more likely the negative of an image.
-        Role::Mask => matches!(fact.dtype, DType::I32 | DType::I64),
-        Role::Among(_) | Role::Index { .. } => fact.dtype.is_integer(),
+        Purpose::Mask => matches!(fact.dtype, DType::I32 | DType::I64),
+        Purpose::Among(_) | Purpose::Index { .. } => fact.dtype.is_integer(),
     }
 }
 
-/// The role that `node` itself gives to its operand on `port`.
-fn own_role(graph: &Graph, node: &Node, port: usize) -> Option<Role> {
+/// The purpose that `node` itself gives to its operand on `port`.
+fn own_purpose(graph: &Graph, node: &Node, port: usize) -> Option<Purpose> {
     let constant_on = |port: usize| graph[node.input(port)?].constant();
     match (&node.op, port) {
-        (Op::Range | Op::ConstantOfShape { .. }, _) => Some(Role::Size),
-        (Op::Expand | Op::Tile | Op::TopK { .. } | Op::Resize(_), 1..) => Some(Role::Size),
-        (Op::Cast { to: DType::Bool }, 0) => Some(Role::Mask),
+        (Op::Range | Op::ConstantOfShape { .. }, _) => Some(Purpose::Size),
+        (Op::Expand | Op::Tile | Op::TopK { .. } | Op::Resize(_), 1..) => Some(Purpose::Size),
+        (Op::Cast { to: DType::Bool }, 0) => Some(Purpose::Mask),
         (Op::Binary(Binary::Sub), 1) if constant_on(0).and_then(Tensor::to_scalar) == Some(1.0) => {
-            Some(Role::Mask)
+            Some(Purpose::Mask)
         }
         (Op::Binary(op), 0 | 1) if op.is_comparison() => compared_with(*op, constant_on(1 - port)?),
         (Op::Composite(op), _) => {
             let (table, axis) = op.indexed_by(port)?;
             let table = graph[node.input(table)?].fact();
-            Some(Role::Index { bound: table.size(axis_index(axis, table.rank()?).ok()?).unwrap_or(1) })
+            Some(Purpose::Index { bound: table.size(axis_index(axis, table.rank()?).ok()?).unwrap_or(1) })
         }
-        (_, 1) => indexed_size(graph, node).map(|bound| Role::Index { bound }),
+        (_, 1) => indexed_size(graph, node).map(|bound| Purpose::Index { bound }),
         _ => None,
     }
 }
 
-/// The role of a tensor that `op` compares with the elements of `constant`.
-fn compared_with(op: Binary, constant: &Tensor) -> Option<Role> {
+/// The purpose of a tensor that `op` compares with the elements of `constant`.
+fn compared_with(op: Binary, constant: &Tensor) -> Option<Purpose> {
     let numbers = constant.to_i64s()?;
-    let least = *numbers.iter().min()?;
-    let end = numbers.iter().max()?.checked_add(1)?;
+    // A single number says nothing of the range that the tensor has.
     if numbers.len() == 1 {
         return None;
     }
+    let least = *numbers.iter().min()?;
+    let end = numbers.iter().max()?.checked_add(1)?;
     // Where positions are compared with a length, a short one would mask most of the sequence.
     let start = if op == Binary::Equal { least } else { least.midpoint(end) };
-    (start < end).then_some(Role::Among(start..end))
+    (start < end).then_some(Purpose::Among(start..end))
 }
 
 /// The size of the shortest axis that the second input of `node` indexes; one if that is unknown.

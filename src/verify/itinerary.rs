@@ -18,28 +18,28 @@ pub(super) struct Stretch {
 }
 
 /// One model's way through all checkpoints.
-pub(super) struct Route {
+pub(super) struct Itinerary {
     /// For each checkpoint, the stretches that lead to it. Mostly there is one.
     pub stretches: Vec<Vec<Stretch>>,
     /// For each value, how many stretches import it and how many checkpoints compare it.
     pub uses: Vec<u32>,
 }
 
-impl Route {
+impl Itinerary {
     /// `checkpoints` has this model's tensors of each checkpoint.
     pub fn new(graph: &Graph, checkpoints: impl Iterator<Item = Vec<ValueId>>) -> Self {
-        let mut route = Self { stretches: Vec::new(), uses: vec![0; graph.value_bound()] };
+        let mut itinerary = Self { stretches: Vec::new(), uses: vec![0; graph.value_bound()] };
         let mut has_run = HashSet::new();
         for compared in checkpoints {
             let nodes = nodes_for(graph, &compared, &mut has_run);
             let stretches = cut(graph, nodes);
             let imports = stretches.iter().flat_map(|stretch| &stretch.imports);
             for value in imports.chain(&compared) {
-                route.uses[value.index()] += 1;
+                itinerary.uses[value.index()] += 1;
             }
-            route.stretches.push(stretches);
+            itinerary.stretches.push(stretches);
         }
-        route
+        itinerary
     }
 }
 
