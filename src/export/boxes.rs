@@ -13,7 +13,8 @@ use crate::graph::{Graph, GraphError, NodeId, ValueId, ValueSet};
 use crate::ops::{Op, axis_index};
 use crate::tensor::Dim;
 
-/// Pads each to `most` boxes, or to as many as it can pick if that is less. Returns whether there was any.
+/// Pads each NonMaxSuppression to `most` boxes, or to as many as it can pick if that is less. Returns whether
+/// there was any.
 pub(super) fn pad(graph: &mut Graph, most: Option<usize>) -> Result<bool, ExportError> {
     let suppressions: Vec<_> =
         graph.nodes().filter(|&node| matches!(graph[node].op(), Op::NonMaxSuppression(_))).collect();
@@ -22,7 +23,7 @@ pub(super) fn pad(graph: &mut Graph, most: Option<usize>) -> Result<bool, Export
         let Some(possible) = largest.and_then(|results| results[0].size(0)) else { continue };
         let rows = possible.min(most.unwrap_or(possible)).max(1);
         let padded = with_rows(graph, node, rows)?;
-        // Where sizes follow the number of boxes shows by trying another.
+        // With one more box, the axes that grow show where the boxes lie in each tensor.
         let longer = with_rows(graph, node, rows + 1)?;
         check_readers(&padded, &longer, node)?;
         *graph = padded;
@@ -53,15 +54,16 @@ fn check_readers(graph: &Graph, longer: &Graph, suppression: NodeId) -> Result<(
             continue;
         }
         per_box.extend(node.outputs());
-        // The first input's axis of boxes, and how many elements lie before it.
-        let axis = node.input(0).and_then(box_axis);
+        let input_box_axis = node.input(0).and_then(box_axis);
+        // The product of the sizes before the axis of boxes. A Reshape that keeps it keeps each box together.
         let outer =
             |value: Option<ValueId>| Some(Dim::product(&graph[value?].fact().shape()?[..box_axis(value?)?]));
         let rank = node.input(0).and_then(|value| graph[value].fact().rank()).unwrap_or(0);
         let keeps_boxes_apart = match node.op() {
-            Op::Gather { axis: gathered } => axis_index(*gathered, rank).ok() != axis,
-            Op::GatherND { .. } => axis.is_none(),
+            Op::Gather { axis: gathered } => axis_index(*gathered, rank).ok() != input_box_axis,
+            Op::GatherND { .. } => input_box_axis.is_none(),
             Op::Slice => node.input(4).is_none_or(|steps| goes_forward(graph, steps)),
+            // A Reduce over the boxes leaves no axis of boxes, and is refused for that below.
             Op::Transpose { .. } | Op::Concat { .. } | Op::Split { .. } | Op::Reduce(_) => true,
             op if op.is_elementwise() => true,
             op => op.is_reshape() && outer(node.input(0)) == outer(node.output(0)),

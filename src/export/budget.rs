@@ -17,6 +17,7 @@ pub(super) fn fit(
     options: &Options,
     progress: &Progress,
 ) -> Result<Option<Lowered>, ExportError> {
+    // `None` if tiling gains nothing.
     let fitted = |room: Budget| {
         let request = request(room, options, progress);
         let fitted = fit_arena(model, request, |model| whole.lower_like(model), Lowered::arena)?;

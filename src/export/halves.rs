@@ -10,6 +10,7 @@ use crate::graph::{Build, Graph, GraphError, Origin, ValueId};
 use crate::ops::Op;
 use crate::tensor::{DType, Fact, Tensor};
 
+/// Leaves a graph without float16 as it is.
 pub(super) fn widen(graph: &mut Graph) -> Result<(), GraphError> {
     if has_halves(graph) {
         *graph = widened(graph, DType::F16)?;

@@ -20,16 +20,14 @@ struct Edge {
 impl Edge {
     fn new(graph: &Graph, port: ValueId, nodes: Vec<NodeId>) -> Option<Self> {
         let first = coding(graph, *nodes.first()?)?;
-        nodes.iter().all(|&node| coding(graph, node) == Some(first)).then_some(Self {
-            port,
-            nodes,
-            coding: first,
-        })
+        let all_agree = nodes.iter().all(|&node| coding(graph, node) == Some(first));
+        all_agree.then_some(Self { port, nodes, coding: first })
     }
 }
 
-/// Returns the quantisation of each 8-bit input and output, by name. With `drop_outer`, those that
-/// are only quantised or dequantised at the model's edge become 8-bit first, unless they are `kept`.
+/// Returns the quantisation of each 8-bit input and output, by name. With `drop_outer`, a float input that is only
+/// quantised becomes 8-bit first, and so does an output that is only dequantised. The ports named in `kept` are
+/// left alone.
 pub(super) fn convert(
     graph: &mut Graph,
     drop_outer: bool,
@@ -42,6 +40,7 @@ pub(super) fn convert(
     edges.retain(|edge| !kept.contains(&graph[edge.port].name()));
     let found = edges.iter().map(|edge| (graph[edge.port].name().to_owned(), edge.coding.1)).collect();
 
+    // The float ports are left, which lose their nodes.
     edges.retain(|edge| !is_8_bit(edge.port));
     if !edges.is_empty() {
         *graph = without(graph, &edges)?;
@@ -51,6 +50,7 @@ pub(super) fn convert(
     Ok(found)
 }
 
+/// A copy of `graph` without the nodes of `edges`, whose ports are 8-bit instead.
 fn without(graph: &Graph, edges: &[Edge]) -> Result<Graph, GraphError> {
     let nodes = Vec::from_iter(edges.iter().flat_map(|edge| &edge.nodes).copied());
     graph.with_other_inputs(&nodes, |copy, input| {
@@ -66,7 +66,8 @@ fn only_rearranges(node: &Node) -> bool {
     node.op().is_reshape() || matches!(node.op(), Op::Transpose { .. })
 }
 
-/// The nodes that compute with `input`; none if it also leaves the graph.
+/// The nodes that compute with `input`, after any that only rearrange it. There are none if it also leaves the graph,
+/// or is read on another port than the first.
 fn first_readers(graph: &Graph, input: ValueId) -> Vec<NodeId> {
     let mut open = vec![input];
     let mut found = Vec::new();
@@ -81,14 +82,20 @@ fn first_readers(graph: &Graph, input: ValueId) -> Vec<NodeId> {
     found
 }
 
-/// The node that computes `output`; none if others read its result.
+/// The node that computes `output`, before any that only rearrange it; none if others read its result.
 fn last_writer(graph: &Graph, output: ValueId) -> Vec<NodeId> {
-    let mut value = Some(output).filter(|&output| graph[output].readers().len() == 0);
-    while let Some(node) = value.and_then(|value| graph[value].producer()) {
+    if graph[output].readers().len() > 0 {
+        return Vec::new();
+    }
+    let mut value = output;
+    while let Some(node) = graph[value].producer() {
         if !only_rearranges(&graph[node]) {
             return vec![node];
         }
-        value = graph[node].input(0).filter(|&source| graph.sole_reader(source).is_some());
+        match graph[node].input(0) {
+            Some(source) if graph.sole_reader(source).is_some() => value = source,
+            _ => break,
+        }
     }
     Vec::new()
 }

@@ -46,6 +46,7 @@ impl Lowered {
             ..lower::Options::default()
         };
         if let Some(axis) = conventions.row_axis {
+            // The axis of the rows goes first, so that each row lies in one piece.
             let others = (0..first_shape(&graph).len()).filter(|&other| other != axis);
             options.orders.push((Place::Input(0), [axis].into_iter().chain(others).collect()));
         }
@@ -125,6 +126,7 @@ fn lower_with_states(graph: &Graph, states: usize, options: &lower::Options) -> 
     Ok(program)
 }
 
+/// The shape of the first input.
 fn first_shape(graph: &Graph) -> Vec<usize> {
     graph[graph.inputs()[0]].fact().fixed_shape().unwrap_or_default()
 }

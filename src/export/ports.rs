@@ -34,6 +34,7 @@ pub(super) fn interface(name: &str, prepared: &Prepared, graph: &Graph) -> Resul
 
     let mut stepping = None;
     if let Some(contract) = &prepared.contract {
+        // The states are the last inputs and outputs. The C keeps them, so they are no parameters of its own.
         let count = contract.states.len();
         outputs.truncate(outputs.len() - count);
         for output in &mut outputs {

@@ -23,6 +23,7 @@ const MOST_STREAMED_BYTES: usize = 64 << 10;
 /// The first step reads only zeros from the states.
 const FEWEST_STEPS: usize = 2;
 
+/// Draws the inputs, and runs the interpreter on them. A step model has a `contract`, and runs several times.
 pub(super) fn record(
     whole: &Lowered,
     tiled: Option<&Lowered>,
@@ -33,7 +34,7 @@ pub(super) fn record(
     let mut patterns: Vec<_> =
         random_runs(&whole.graph, runs).iter().take(interface.inputs.len()).map(pattern).collect();
     if interface.has_length() {
-        // The stream has not ended when the test does.
+        // The last input is the length of the stream, which has not ended when the test does.
         patterns[interface.inputs.len() - 1] = Tensor::vector(vec![i64::MAX; runs]);
     }
     let filled = patterns.iter().zip(&interface.inputs);
@@ -55,6 +56,7 @@ pub(super) fn record(
     Ok(SelfTest { runs, patterns, outputs })
 }
 
+/// How many times the test calls a step model.
 fn step_count(contract: &Contract, interface: &Interface) -> usize {
     let step_bytes: usize = interface.inputs.iter().map(|input| input.bytes()).sum();
     let wanted = states::steps_of_delay(contract).saturating_add(STEPS_PAST_DELAY);

@@ -65,6 +65,7 @@ pub(super) fn of_each_output(
     Ok(tolerances)
 }
 
+/// Roundings can only flip once some step has computed floats in another order.
 fn least_tolerance(program: &Program) -> f64 {
     let mut after_floats = steps_of(program).into_iter().skip_while(|step| is_exact(step));
     if after_floats.clone().any(rounds_to_bytes) {

@@ -13,7 +13,7 @@ pub(super) fn layers(graph: &Graph, program: &Program) -> Vec<String> {
     let mut labels: Vec<String> = Vec::new();
     for step in &program.steps {
         let Some(node) = step.node else { continue };
-        let mut weights = graph[node].inputs().filter_map(|input| stored_bytes(graph, input));
+        let mut weights = graph[node].inputs().filter_map(|input| narrow_weight_count(graph, input));
         if weights.any(|count| reads_floats(step, count)) {
             labels.push(graph.label(node).into());
         }
@@ -23,7 +23,7 @@ pub(super) fn layers(graph: &Graph, program: &Program) -> Vec<String> {
 }
 
 /// How many elements `value` has, if it is a dequantised constant of 8 bits or fewer with two axes or more.
-fn stored_bytes(graph: &Graph, mut value: ValueId) -> Option<usize> {
+fn narrow_weight_count(graph: &Graph, mut value: ValueId) -> Option<usize> {
     for _ in 0..=MOST_MOVES {
         let (node, op) = graph.producer(value)?;
         value = graph[node].input(0)?;
