@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::lives::{Access, Life, accesses, lives};
-use super::roles::roles;
+use super::lives::{Life, Touch, lives, touches};
+use super::roles::{Role, roles};
 use crate::lower::program::Step;
 
 /// Successive bands of a tensor, each of which is still needed when the next is written.
@@ -14,7 +14,7 @@ pub(super) struct Chain {
     pub links: Vec<Link>,
     /// The bytes of a row, if a window reads across the bands.
     pub row_bytes: Option<usize>,
-    /// For each access in the order of time: its step, and the lowest position that it or a later one touches.
+    /// For each touch in the order of time: its step, and the lowest position that it or a later one touches.
     horizon: Vec<(usize, usize)>,
 }
 
@@ -26,18 +26,21 @@ pub(super) struct Link {
 }
 
 impl Chain {
-    fn new(links: Vec<Link>, row_bytes: Option<usize>, accesses: &[Vec<Access>]) -> Self {
+    fn new(links: Vec<Link>, row_bytes: Option<usize>, touches: &[Vec<Touch>]) -> Self {
+        // A row stays in one piece, so it is needed for as long as any of it is.
         let grain = row_bytes.unwrap_or(1);
         let mut horizon = Vec::new();
         for link in &links {
-            for access in &accesses[link.block] {
-                let position = link.positions.start + access.bytes.start;
-                horizon.push((access.time, position / grain * grain));
+            for touch in &touches[link.block] {
+                let position = link.positions.start + touch.bytes.start;
+                horizon.push((touch.time, position / grain * grain));
             }
         }
         horizon.sort_unstable();
-        for index in (1..horizon.len()).rev() {
-            horizon[index - 1].1 = horizon[index - 1].1.min(horizon[index].1);
+        let mut lowest = usize::MAX;
+        for (_, position) in horizon.iter_mut().rev() {
+            lowest = lowest.min(*position);
+            *position = lowest;
         }
         Self { links, row_bytes, horizon }
     }
@@ -75,6 +78,40 @@ impl Succession {
             self.follows_another[later] = true;
         }
     }
+
+    /// A window that reads from the end of one block on into the start of another shows that they are neighbours.
+    /// Returns the bytes of a row for each such block.
+    fn link_by_windows(&mut self, steps: &[Step], block_bytes: &[usize]) -> Vec<Option<usize>> {
+        let mut row_bytes = vec![None; block_bytes.len()];
+        for step in steps {
+            for (before, after) in step.image().zip(step.image().skip(1)) {
+                if let (Some(earlier), Some(later)) = (before.block(), after.block())
+                    && before.offset + before.bytes() == block_bytes[earlier]
+                    && after.offset == 0
+                {
+                    self.link(earlier, later);
+                    let bytes = step.carried_row_len().map(|len| before.dtype.bytes_for(len));
+                    row_bytes[earlier] = bytes;
+                    row_bytes[later] = bytes;
+                }
+            }
+        }
+        row_bytes
+    }
+
+    /// Bands that wait for a later round, such as those of a skip connection, show it by their role. Links each of
+    /// `blocks` to the next of its role, if it is still in use then.
+    fn link_by_roles(&mut self, mut blocks: Vec<usize>, roles: &[Role]) {
+        blocks.sort_by_key(|&block| self.lives[block].first);
+        let mut latest = HashMap::new();
+        for block in blocks {
+            if let Some(earlier) = latest.insert(roles[block], block)
+                && self.lives[earlier].last > self.lives[block].first
+            {
+                self.link(earlier, block);
+            }
+        }
+    }
 }
 
 pub(super) fn chains(steps: &[Step], block_bytes: &[usize]) -> Vec<Chain> {
@@ -84,37 +121,10 @@ pub(super) fn chains(steps: &[Step], block_bytes: &[usize]) -> Vec<Chain> {
         next: vec![None; blocks],
         follows_another: vec![false; blocks],
     };
-
-    // A window that reads from the end of one block on into the start of another shows that they are neighbours.
-    let mut row_bytes = vec![None; blocks];
-    for step in steps {
-        for (before, after) in step.image().zip(step.image().skip(1)) {
-            if let (Some(earlier), Some(later)) = (before.block(), after.block())
-                && before.offset + before.bytes() == block_bytes[earlier]
-                && after.offset == 0
-            {
-                succession.link(earlier, later);
-                let bytes = step.carried_row_len().map(|len| before.dtype.bytes_for(len));
-                row_bytes[earlier] = bytes;
-                row_bytes[later] = bytes;
-            }
-        }
-    }
-
-    // Bands that wait for a later round, such as those of a skip connection, show it by their role.
-    let accesses = accesses(steps, blocks);
-    let roles = roles(steps, blocks);
-    let mut unjoined: Vec<_> =
-        (0..blocks).filter(|&block| row_bytes[block].is_none() && !accesses[block].is_empty()).collect();
-    unjoined.sort_by_key(|&block| succession.lives[block].first);
-    let mut latest = HashMap::new();
-    for block in unjoined {
-        if let Some(earlier) = latest.insert(roles[block], block)
-            && succession.lives[earlier].last > succession.lives[block].first
-        {
-            succession.link(earlier, block);
-        }
-    }
+    let row_bytes = succession.link_by_windows(steps, block_bytes);
+    let touches = touches(steps, blocks);
+    let unjoined = (0..blocks).filter(|&block| row_bytes[block].is_none() && !touches[block].is_empty());
+    succession.link_by_roles(unjoined.collect(), &roles(steps, blocks));
 
     let mut chains = Vec::new();
     for first in
@@ -130,7 +140,7 @@ pub(super) fn chains(steps: &[Step], block_bytes: &[usize]) -> Vec<Chain> {
             });
             start += block_bytes[block];
         }
-        chains.push(Chain::new(links, row_bytes[first], &accesses));
+        chains.push(Chain::new(links, row_bytes[first], &touches));
     }
     chains
 }

@@ -19,6 +19,7 @@ struct Forwarded(Vec<Option<Vec<Operand>>>);
 pub(super) fn forward_copies(steps: &mut Vec<Step>, block_bytes: &[usize]) {
     let uses = uses(steps, block_bytes.len());
     let mut forwarded = Forwarded(vec![None; block_bytes.len()]);
+    // A block is decided at its last write. Its sources have been by then, so copies of copies go too.
     for (time, step) in steps.iter().enumerate() {
         if let Some(block) = step.outputs.first().and_then(Operand::block)
             && uses[block].writers.last() == Some(&time)
@@ -28,6 +29,7 @@ pub(super) fn forward_copies(steps: &mut Vec<Step>, block_bytes: &[usize]) {
             forwarded.0[block] = Some(pieces);
         }
     }
+    // The steps that wrote those blocks are dropped.
     for step in std::mem::take(steps) {
         if !step.outputs.iter().filter_map(Operand::block).any(|block| forwarded.0[block].is_some()) {
             forwarded.redirect(step, steps);
@@ -120,6 +122,7 @@ impl Forwarded {
             }
             return;
         }
+        // Only a window's image can have several pieces. All but its last become the step's carried rows.
         for input in &mut step.inputs {
             if let Some((last, earlier)) = self.pieces(input).split_last() {
                 *input = *last;

@@ -33,40 +33,39 @@ pub(super) fn lives(steps: &[Step], blocks: usize) -> Vec<Life> {
 
 /// A step's use of some bytes of a block.
 #[derive(Clone)]
-pub(super) struct Access {
+pub(super) struct Touch {
     pub time: usize,
     pub bytes: Range<usize>,
 }
 
-/// The accesses to each of so many `blocks`, in the order of time.
-pub(super) fn accesses(steps: &[Step], blocks: usize) -> Vec<Vec<Access>> {
-    let mut accesses = vec![Vec::new(); blocks];
+/// The touches of each of so many `blocks`, in the order of time.
+pub(super) fn touches(steps: &[Step], blocks: usize) -> Vec<Vec<Touch>> {
+    let mut touches = vec![Vec::new(); blocks];
     for (time, step) in steps.iter().enumerate() {
         for operand in step.operands().filter(|operand| operand.len > 0) {
             if let Some(block) = operand.block() {
-                accesses[block]
-                    .push(Access { time, bytes: operand.offset..operand.offset + operand.bytes() });
+                touches[block].push(Touch { time, bytes: operand.offset..operand.offset + operand.bytes() });
             }
         }
     }
-    accesses
+    touches
 }
 
 /// The parts of a block that differ in their first or last use, with offsets from the start of the block.
 ///
 /// An image that is read band by band has a part for each band, and so frees its rows from the top down.
-pub(super) fn parts(accesses: &[Access]) -> Vec<Block> {
-    let mut cuts: Vec<_> =
-        accesses.iter().flat_map(|access| [access.bytes.start, access.bytes.end]).collect();
+pub(super) fn parts(touches: &[Touch]) -> Vec<Block> {
+    let mut cuts: Vec<_> = touches.iter().flat_map(|touch| [touch.bytes.start, touch.bytes.end]).collect();
     cuts.sort_unstable();
     cuts.dedup();
+    // Keep evenly spaced cuts, the first and the last among them.
     if cuts.len() > MOST_PARTS + 1 {
         cuts = (0..=MOST_PARTS).map(|cut| cuts[cut * (cuts.len() - 1) / MOST_PARTS]).collect();
     }
     let mut parts: Vec<Block> = Vec::new();
     for &[start, end] in cuts.array_windows() {
-        let touches = |access: &&Access| access.bytes.start < end && start < access.bytes.end;
-        let (Some(first), Some(last)) = (accesses.iter().find(touches), accesses.iter().rfind(touches))
+        let overlaps = |touch: &&Touch| touch.bytes.start < end && start < touch.bytes.end;
+        let (Some(first), Some(last)) = (touches.iter().find(overlaps), touches.iter().rfind(overlaps))
         else {
             continue;
         };

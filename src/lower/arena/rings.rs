@@ -46,7 +46,7 @@ impl Ring {
 }
 
 /// From step `time` on, a band and all before it that is still needed lie in `ring`.
-struct Arrival {
+struct Admission {
     time: usize,
     chain: usize,
     link: usize,
@@ -56,30 +56,31 @@ struct Arrival {
 /// Rewrites `steps` to use rings, which it adds to `block_bytes`.
 pub(super) fn carry_in_rings(steps: &mut Vec<Step>, block_bytes: &mut Vec<usize>) {
     let chains = chains(steps, block_bytes);
-    let mut arrivals = Vec::new();
+    let mut admissions = Vec::new();
     for (index, chain) in chains.iter().enumerate() {
-        plan_arrivals(index, chain, block_bytes, &mut arrivals);
+        plan_admissions(index, chain, block_bytes, &mut admissions);
     }
-    arrivals.sort_by_key(|arrival| arrival.time);
+    admissions.sort_by_key(|admission| admission.time);
 
+    // For each block, the type and the node of its latest writer, which the steps that move it take over.
     let mut writers = vec![(DType::U8, None); block_bytes.len()];
     let mut rewriter = Rewriter {
         rings: vec![None; chains.len()],
-        arrived: vec![None; block_bytes.len()],
+        admitted: vec![None; block_bytes.len()],
         block_bytes,
-        steps: Vec::with_capacity(steps.len() + arrivals.len()),
+        steps: Vec::with_capacity(steps.len() + admissions.len()),
     };
-    let mut arrivals = arrivals.into_iter().peekable();
+    let mut admissions = admissions.into_iter().peekable();
     for (time, step) in std::mem::take(steps).into_iter().enumerate() {
         for output in &step.outputs {
             if let Some(block) = output.block() {
                 writers[block] = (output.dtype, step.node);
             }
         }
-        while let Some(arrival) = arrivals.next_if(|arrival| arrival.time == time) {
-            let chain = &chains[arrival.chain];
-            let (dtype, node) = writers[chain.links[arrival.link].block];
-            rewriter.arrive(&arrival, chain, dtype, node);
+        while let Some(admission) = admissions.next_if(|admission| admission.time == time) {
+            let chain = &chains[admission.chain];
+            let (dtype, node) = writers[chain.links[admission.link].block];
+            rewriter.admit(&admission, chain, dtype, node);
         }
         rewriter.push(step);
     }
@@ -87,11 +88,17 @@ pub(super) fn carry_in_rings(steps: &mut Vec<Step>, block_bytes: &mut Vec<usize>
 }
 
 /// Decides for each band of `chain` but the last which ring it goes to, and when.
-fn plan_arrivals(index: usize, chain: &Chain, block_bytes: &mut Vec<usize>, arrivals: &mut Vec<Arrival>) {
+fn plan_admissions(
+    index: usize,
+    chain: &Chain,
+    block_bytes: &mut Vec<usize>,
+    admissions: &mut Vec<Admission>,
+) {
     // What is still needed of each band, and of those before it, when the next is written.
     let carried: Vec<_> = (chain.links.array_windows())
         .map(|[link, next]| link.positions.end.saturating_sub(chain.needed_from(next.life.first)))
         .collect();
+    // Bands pile up if half of the tensor is held at once. A ring would then save little.
     let piles_up = carried.iter().any(|&bytes| 2 * bytes >= chain.bytes());
     if piles_up && chain.row_bytes.is_none() {
         // Such bands are easier to place one by one, and no reader minds where they lie.
@@ -103,22 +110,24 @@ fn plan_arrivals(index: usize, chain: &Chain, block_bytes: &mut Vec<usize>, arri
         Ring { block: block_bytes.len() - 1, bytes, origin }
     };
 
-    let mut link = 0;
+    // Each run of bands that fit the usual capacity gets a ring, and so does each run of those that do not.
+    let mut next_link = 0;
     for run in carried.chunk_by(|a, b| (*a > capacity) == (*b > capacity)) {
-        let links = link..link + run.len();
-        link = links.end;
+        let links = next_link..next_link + run.len();
+        next_link = links.end;
         let origin = chain.needed_from(chain.links[links.start].life.first);
         if run[0] > capacity {
+            // This one holds the whole run, so it never wraps, and each band is written straight into it.
             let ring = new_ring(chain.links[links.end - 1].positions.end - origin, origin);
             let direct =
-                |link: usize| Arrival { time: chain.links[link].life.first, chain: index, link, ring };
-            arrivals.extend(links.map(direct));
+                |link: usize| Admission { time: chain.links[link].life.first, chain: index, link, ring };
+            admissions.extend(links.map(direct));
             continue;
         }
         let mut ring = new_ring(capacity, origin);
         for link in links.clone() {
             let time = enter(&mut ring, chain, link, link == links.start);
-            arrivals.push(Arrival { time, chain: index, link, ring });
+            admissions.push(Admission { time, chain: index, link, ring });
         }
     }
 }
@@ -127,13 +136,16 @@ fn plan_arrivals(index: usize, chain: &Chain, block_bytes: &mut Vec<usize>, arri
 fn usual_capacity(chain: &Chain, carried: &[usize]) -> usize {
     let durations = chain.links.array_windows().map(|[link, next]| next.life.first - link.life.first);
     let mut spells: Vec<_> = carried.iter().copied().zip(durations).collect();
-    let mut unusual = spells.iter().map(|&(_, duration)| duration).sum::<usize>() / UNUSUAL;
+    let mut unusual_steps = spells.iter().map(|&(_, duration)| duration).sum::<usize>() / UNUSUAL;
     spells.sort_unstable();
+    // The fullest spells are passed over, until they have used up the steps that may be unusual.
     let mut capacity = 1;
     for (bytes, duration) in spells.into_iter().rev() {
         capacity = bytes;
-        let Some(left) = unusual.checked_sub(duration) else { break };
-        unusual = left;
+        if duration > unusual_steps {
+            break;
+        }
+        unusual_steps -= duration;
     }
     // Leaving the ring takes a second copy of all that is in it, which only pays where that is little.
     for (link, &bytes) in chain.links.iter().zip(carried) {
@@ -150,12 +162,14 @@ fn enter(ring: &mut Ring, chain: &Chain, link: usize, is_new: bool) -> usize {
     let link = &chain.links[link];
     let Range { start, end } = link.positions;
     let Ring { bytes, origin, .. } = *ring;
-    let origin_at = |time| match chain.needed_from(time) {
-        oldest if is_new || oldest >= start => oldest,
-        _ => origin,
+    let origin_at = |time| {
+        let oldest = chain.needed_from(time);
+        let is_empty = oldest >= start;
+        if is_new || is_empty { oldest } else { origin }
     };
+    // The band's end takes the place of what lies one ring's length before it, which must be spent by then.
     let mut time = chain.free_below(end.saturating_sub(bytes)).max(link.life.first);
-    // A kernel cannot write around the end of a ring.
+    // Its kernel writes it straight into the ring if there is room from the start, and not around the ring's end.
     let is_direct = time == link.life.first && (start - origin_at(time)) % bytes + (end - start) <= bytes;
     if !is_direct {
         time = time.max(link.life.last_write + 1);
@@ -170,35 +184,38 @@ struct Rewriter<'a> {
     /// The present ring of each chain.
     rings: Vec<Option<Ring>>,
     /// For each band that is in a ring by now, its chain and its first position.
-    arrived: Vec<Option<(usize, usize)>>,
+    admitted: Vec<Option<(usize, usize)>>,
     steps: Vec<Step>,
 }
 
 impl Rewriter<'_> {
-    fn arrive(&mut self, arrival: &Arrival, chain: &Chain, dtype: DType, node: Option<NodeId>) {
-        let link = &chain.links[arrival.link];
-        let oldest = chain.needed_from(arrival.time);
+    /// Adds the steps that bring a band into its ring, and the rows before it if the chain changes rings.
+    fn admit(&mut self, admission: &Admission, chain: &Chain, dtype: DType, node: Option<NodeId>) {
+        let link = &chain.links[admission.link];
+        let oldest = chain.needed_from(admission.time);
         let earlier = oldest..link.positions.start;
-        if let Some(old) = self.rings[arrival.chain].replace(arrival.ring)
-            && old.block != arrival.ring.block
+        if let Some(old) = self.rings[admission.chain].replace(admission.ring)
+            && old.block != admission.ring.block
             && !earlier.is_empty()
         {
             let source = old.pieces(earlier.clone(), dtype);
-            self.carry(Carry::OutOfRing, source, arrival.ring.pieces(earlier, dtype), node);
+            self.carry(Carry::OutOfRing, source, admission.ring.pieces(earlier, dtype), node);
         }
         let own = oldest.max(link.positions.start)..link.positions.end;
-        if arrival.time > link.life.first && !own.is_empty() {
+        if admission.time > link.life.first && !own.is_empty() {
+            // The band's own block, seen as a ring that never wraps.
             let band = Ring { block: link.block, bytes: link.positions.len(), origin: link.positions.start };
             self.carry(
                 Carry::IntoRing,
                 band.pieces(own.clone(), dtype),
-                arrival.ring.pieces(own, dtype),
+                admission.ring.pieces(own, dtype),
                 node,
             );
         }
-        self.arrived[link.block] = Some((arrival.chain, link.positions.start));
+        self.admitted[link.block] = Some((admission.chain, link.positions.start));
     }
 
+    /// Adds a step that copies the pieces of `source` to those of `outputs`.
     fn carry(&mut self, carry: Carry, mut source: Vec<Operand>, outputs: Vec<Operand>, node: Option<NodeId>) {
         let inputs = source.split_off(source.len() - 1);
         self.steps.push(Step { kind: Kind::Carry(carry), carried: source, inputs, outputs, node });
@@ -206,11 +223,12 @@ impl Rewriter<'_> {
 
     /// The pieces of `operand`, if it is in a ring.
     fn in_ring(&self, operand: &Operand) -> Option<Vec<Operand>> {
-        let (chain, first) = self.arrived[operand.block()?]?;
+        let (chain, first) = self.admitted[operand.block()?]?;
         let start = first + operand.offset;
         Some(self.rings[chain]?.pieces(start..start + operand.bytes(), operand.dtype))
     }
 
+    /// Where `operand` lies now, in a ring or not.
     fn pieces(&self, operand: &Operand) -> Vec<Operand> {
         match operand.len {
             0 => vec![*operand],
@@ -218,8 +236,10 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Adds `step` with its operands where they lie now.
     fn push(&mut self, mut step: Step) {
         for port in 0..step.outputs.len() {
+            // `enter` has seen to it that an output does not wrap.
             step.outputs[port] = self.pieces(&step.outputs[port])[0];
         }
         // Wrapping or not, it is the same kind of step, so that all rounds look alike.
@@ -230,6 +250,7 @@ impl Rewriter<'_> {
         }
         for port in 0..step.inputs.len() {
             let mut pieces = self.pieces(&step.inputs[port]);
+            // A window can read its image in pieces. Any other operand in pieces is copied together first.
             if port == 0 {
                 pieces = join_adjacent(step.image().flat_map(|piece| self.pieces(piece)).collect());
                 step.carried.clear();
@@ -251,6 +272,7 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Whether `end` reaches the end of a block, and `start` goes on from the start of the same one.
     fn wraps(&self, end: &Operand, start: &Operand) -> bool {
         let is_at_the_end =
             end.block().is_some_and(|block| end.offset + end.bytes() == self.block_bytes[block]);

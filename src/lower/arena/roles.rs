@@ -41,6 +41,7 @@ pub(super) fn roles(steps: &[Step], blocks: usize) -> Vec<Role> {
                 continue;
             }
             let inputs = match step.kind {
+                // Its weights alone tell a convolution, wherever the rows that it reads lie.
                 Kind::Conv(_) | Kind::QuantizedConv(..) => &step.inputs[1..3],
                 _ => &step.inputs[..],
             };
@@ -54,6 +55,7 @@ pub(super) fn roles(steps: &[Step], blocks: usize) -> Vec<Role> {
                 port,
                 dtype: output.dtype,
             };
+            // Zero is the role of a block that nothing has written.
             let new = Role(known.len() + 1);
             roles[block] = Some(*known.entry(derivation).or_insert(new));
         }

@@ -29,7 +29,8 @@ pub(super) fn share_memory(steps: &mut Vec<Step>, block_bytes: &[usize], writes_
 
 struct Sharing {
     blocks: Vec<Tenant>,
-    /// The places that a copy writes, or outputs that one reads, with gaps: its other side might land in one.
+    /// The places that some copy writes with gaps, and the outputs that one reads with gaps. Nothing moves into
+    /// them: the other side of that copy might land in a gap, within the range that the copy spans.
     scattered: HashSet<Place>,
 }
 
@@ -106,6 +107,7 @@ impl Sharing {
         }
     }
 
+    /// Moves the result of `step` onto an operand of its size that dies there, if there is one.
     fn try_in_place(&mut self, time: usize, step: &Step) {
         let output = &step.outputs[0];
         let Some(result) = self.whole_block(output) else { return };
@@ -115,6 +117,7 @@ impl Sharing {
             let Some(block) = self.whole_block(input) else { continue };
             let block = &self.blocks[block];
             let is_alike = input.len == output.len && input.bytes() == output.bytes();
+            // Another view of the same block would read elements that the step has overwritten.
             let is_read_one_way = inputs.iter().all(|other| other.place != input.place || other == input);
             if is_alike && is_read_one_way && block.life.last == time && !block.is_carried {
                 free.push((block.life.first, input));
@@ -133,12 +136,15 @@ impl Sharing {
         let target = self.resolve(&copy.outputs[0]);
         let Some(block) = self.whole_block(&source) else { return false };
         let part = &self.blocks[block];
+        // Once they share memory, work in place on either would change the other too.
+        let part_changes_later = part.overwritten > time;
         let whole_changes_later = target.block().is_some_and(|whole| self.blocks[whole].overwritten > time);
-        let is_safe = source.place != target.place
-            && part.overwritten <= time
-            && (!whole_changes_later || part.life.last == time)
-            && !self.scattered.contains(&target.place);
-        if !is_safe || part.is_carried {
+        let part_is_read_later = part.life.last != time;
+        let is_unsafe = source.place == target.place
+            || part_changes_later
+            || (whole_changes_later && part_is_read_later)
+            || self.scattered.contains(&target.place);
+        if is_unsafe || part.is_carried {
             return false;
         }
         self.move_into(block, &target);
