@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from denoiser import denoiser
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnxruntime import quantization  # type: ignore[import-untyped]
@@ -134,6 +135,7 @@ def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
 def main() -> None:
     models = {"mobilenet": mobilenet(), "unet": unet(), "upscaler": upscaler()}
     models |= {"boosted_trees": boosted_trees(), "gcn": gcn(), "photo_upscaler": photo_upscaler()}
+    models |= {"denoiser": denoiser()}
     for name, model in {**models, "mobilenet_int8": quantized(mobilenet())}.items():
         onnx.checker.check_model(model, full_check=True)
         onnx.save(model, FOLDER / f"{name}.onnx")
