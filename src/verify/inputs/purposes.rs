@@ -88,12 +88,19 @@ pub(super) fn purposes(graph: &Graph) -> HashMap<ValueId, Purpose> {
 
     // Exporters keep the name, which also tells where the mask's use is too roundabout to follow.
     for &input in graph.inputs() {
-        let has_rows = graph[input].fact().rank().is_some_and(|rank| rank >= 2);
-        if has_rows && graph[input].name().to_lowercase().contains("mask") {
+        if is_named_as_mask(graph, input) {
             purposes.insert(input, Purpose::Mask);
         }
     }
     purposes
+}
+
+/// Floats need the full name, since a `masked_image` or a soft `mask` holds any numbers.
+fn is_named_as_mask(graph: &Graph, input: ValueId) -> bool {
+    let fact = graph[input].fact();
+    let name = graph[input].name().to_lowercase();
+    let words: &[&str] = if fact.dtype.is_float() { &["attention_mask", "attn_mask"] } else { &["mask"] };
+    fact.rank() >= Some(2) && words.iter().any(|word| name.contains(word))
 }
 
 fn is_plausible(graph: &Graph, value: ValueId, purpose: &Purpose) -> bool {

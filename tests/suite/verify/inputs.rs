@@ -112,6 +112,20 @@ fn a_mask_is_zeros_and_ones() {
     assert!(verification.is_verified() && verification.runs == 2, "{verification}");
 }
 
+#[test]
+fn a_masked_image_is_no_mask() {
+    let of = |op: Unary| {
+        let mut graph = Graph::new(17);
+        let x = graph.add_input("masked_image", Fact::new(DType::F32, [3, 8])).unwrap();
+        let y = graph.add(op, &[x]).unwrap();
+        graph.add_output("y", y).unwrap();
+        Model::new(graph)
+    };
+    assert!(
+        verify(&of(Unary::Relu), &of(Unary::Abs), &VerifyOptions::default()).unwrap().difference.is_some()
+    );
+}
+
 /// A model that counts to `factor` times its input, as a voice lays out its sound.
 fn counting(factor: &str, last: &str) -> onnx_protobuf::ModelProto {
     let text = format!("k = {factor}; end = Mul x k; zero = 0; one = 1; steps = Range zero end one; {last}");
