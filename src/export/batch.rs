@@ -35,16 +35,39 @@ pub(super) fn check_rows(graph: &Graph, tolerance: f64) -> Result<(), ExportErro
     let facts = graph.input_facts_with(|_| 2);
     let paired = graph.with_input_facts(&facts, Folding::Small).map_err(fails_with_two_rows)?;
     let inputs = random_inputs(&paired);
+    // A root or a logarithm makes NaN of negative inputs, which would hide all that follows.
+    let magnitudes = inputs.iter().map(magnitudes).collect();
+    compare_rows(graph, &paired, inputs, tolerance)?;
+    compare_rows(graph, &paired, magnitudes, tolerance)
+}
+
+/// Without the signs, if it holds floats.
+fn magnitudes(tensor: &Tensor) -> Tensor {
+    if !tensor.dtype().is_float() {
+        return tensor.clone();
+    }
+    let values = tensor.to_f64s().unwrap_or_default().into_iter().map(f64::abs).collect();
+    Tensor::from_f64s(tensor.dtype(), tensor.shape().to_vec(), values).unwrap_or_default()
+}
+
+/// `paired` is `graph` for two rows, and `inputs` are for it.
+fn compare_rows(
+    graph: &Graph,
+    paired: &Graph,
+    inputs: Vec<Tensor>,
+    tolerance: f64,
+) -> Result<(), ExportError> {
     let first = run(graph, row_of(graph, &inputs, 0)).map_err(fails_with_two_rows)?;
     let second = run(graph, row_of(graph, &inputs, 1)).map_err(fails_with_two_rows)?;
-    let together = run(&paired, inputs).map_err(fails_with_two_rows)?;
+    let together = run(paired, inputs).map_err(fails_with_two_rows)?;
 
     let numbers = |tensor: &Tensor| tensor.to_f64s().unwrap_or_default();
     for (port, output) in graph.outputs().iter().enumerate() {
         let expected = [numbers(&first[port]), numbers(&second[port])].concat();
         let actual = numbers(&together[port]);
         let allowed = tolerance * largest_magnitude(&actual);
-        let differs = expected.iter().zip(&actual).any(|(a, b)| (a - b).abs() > allowed);
+        let differs =
+            expected.iter().zip(&actual).any(|(a, b)| (a - b).abs() > allowed || a.is_nan() != b.is_nan());
         if expected.len() != actual.len() || differs {
             return Err(ExportError::NoBatch { why: format!("`{}` mixes the rows", graph[output].name()) });
         }

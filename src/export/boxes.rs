@@ -46,6 +46,9 @@ fn with_rows(graph: &Graph, node: NodeId, rows: usize) -> Result<Graph, GraphErr
 fn check_readers(graph: &Graph, longer: &Graph, suppression: NodeId) -> Result<(), ExportError> {
     let box_axis =
         |value: ValueId| axis_with_one_more(graph[value].fact().shape()?, longer[value].fact().shape()?);
+    // The one count speaks of every tensor, so none may drop or add boxes.
+    let boxes_in = |value: ValueId| graph[value].fact().size(box_axis(value)?);
+    let picked = graph[suppression].output(0).and_then(boxes_in);
     let mut per_box = ValueSet::new(graph);
     per_box.extend(graph[suppression].output(0));
     for id in graph.nodes() {
@@ -68,7 +71,7 @@ fn check_readers(graph: &Graph, longer: &Graph, suppression: NodeId) -> Result<(
             op if op.is_elementwise() => true,
             op => op.is_reshape() && outer(node.input(0)) == outer(node.output(0)),
         };
-        if !keeps_boxes_apart || node.outputs().any(|result| box_axis(result).is_none()) {
+        if !keeps_boxes_apart || node.outputs().any(|result| boxes_in(result) != picked) {
             return Err(ExportError::Unsupported {
                 node: graph.label(id).into(),
                 op: node.op().name().into(),

@@ -57,3 +57,13 @@ fn a_node_that_mixes_the_boxes_is_refused() {
         assert!(error.to_string().contains("it does not treat each box"), "{error}");
     }
 }
+
+#[test]
+fn a_node_that_drops_boxes_is_refused() {
+    let mut net = Net::new();
+    let [picks, _] = detect(&mut net, false);
+    let bounds = [1, i64::MAX].map(|bound| net.ints(&[bound]));
+    net.check(Op::Slice, &[picks, bounds[0], bounds[1]]);
+    let error = export(&net.model(), &Options::default()).unwrap_err();
+    assert!(error.to_string().contains("it does not treat each box"), "{error}");
+}

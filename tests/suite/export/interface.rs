@@ -71,10 +71,16 @@ fn two_models_link_and_run_batches_and_report_bad_indices() {
 
 #[test]
 fn rows_that_depend_on_each_other_are_no_batch() {
-    let mut net = Net::new();
-    let x = net.input(&[N, 4]);
-    net.check(Op::Softmax { axis: 0, flatten: false }, &[x]);
-    assert!(matches!(export(&net.model(), &Options::default()), Err(ExportError::NoBatch { .. })));
+    // Behind the root, random rows are all NaN.
+    for first in [Unary::Neg, Unary::Sqrt] {
+        let mut net = Net::new();
+        let x = net.input(&[N, 32]);
+        let x = net.add(first, &[x]);
+        let weights = net.weights(&[32, 4]);
+        let x = net.add(Op::MatMul, &[x, weights]);
+        net.check(Op::Softmax { axis: 0, flatten: false }, &[x]);
+        assert!(matches!(export(&net.model(), &Options::default()), Err(ExportError::NoBatch { .. })));
+    }
 }
 
 #[test]
