@@ -96,7 +96,8 @@ impl Reducer {
     pub fn exponentials(&self, build: &mut impl Build, band: ValueId) -> Built<[ValueId; 2]> {
         let top = self.reduce(build, Reduction::Max, band)?;
         // A band that a mask has set to minus infinity throughout would otherwise give NaN.
-        let lowest = scalar_like(build, band, f32::MIN.into());
+        let lowest = if build.fact(band).dtype() == DType::F64 { f64::MIN } else { f32::MIN.into() };
+        let lowest = scalar_like(build, band, lowest);
         let top = build.add(Variadic::Max, &[top, lowest])?;
         let shifted = build.add(Binary::Sub, &[band, top])?;
         Ok([top, build.add(Unary::Exp, &[shifted])?])

@@ -114,6 +114,7 @@ impl Plan {
         }
         if let Some(earlier) = model.metadata(KEY).and_then(|text| Self::from_json(&text)) {
             self.regions.splice(0..0, earlier.regions);
+            self.key_blocks = self.key_blocks.max(earlier.key_blocks);
         }
         model.set_metadata(KEY, &self.to_json());
     }
