@@ -24,6 +24,8 @@ pub struct StreamReport {
     pub verification: Option<VerifyReport>,
     /// The lengths of the inputs in that check.
     pub verified_lengths: Vec<usize>,
+    /// The length at which the model's padding and cropping were taken, if they depend on it.
+    pub made_for_length: Option<usize>,
 }
 
 impl StreamReport {
@@ -33,6 +35,7 @@ impl StreamReport {
         step: Figures,
         verification: Option<Verification>,
         verified_lengths: Vec<usize>,
+        made_for_length: Option<usize>,
     ) -> Self {
         let states = stream.states.iter().filter_map(|state| graph.find_value(&state.input));
         let state_bytes = states.filter_map(|state| graph[state].fact().bytes()).sum();
@@ -42,13 +45,21 @@ impl StreamReport {
             step,
             verification: verification.map(VerifyReport::from),
             verified_lengths,
+            made_for_length,
         }
     }
 }
 
 impl Report for StreamReport {
     fn warnings(&self) -> Vec<String> {
-        self.verification.as_ref().map(Report::warnings).unwrap_or_default()
+        let mut warnings = self.verification.as_ref().map(Report::warnings).unwrap_or_default();
+        if let Some(length) = self.made_for_length {
+            warnings.push(format!(
+                "the model's padding or cropping depends on the length, and was taken at {length}; an input that \
+                 differs from that by other than whole steps may end with other rows than the original gives"
+            ));
+        }
+        warnings
     }
 }
 

@@ -1,5 +1,5 @@
-//! A graph that drives a step model over a whole input, as its contract says, so that it can be verified like any
-//! other rewrite.
+//! A graph that drives a step model over a whole input, as its contract says, so that it can be run and
+//! verified like any other model.
 
 use super::numbers::{Built, scalar};
 use super::{Contract, Output};

@@ -40,6 +40,7 @@ mod run_files;
 mod session;
 mod simplify;
 mod spill;
+mod stepping;
 mod stream;
 mod tile;
 mod trials;

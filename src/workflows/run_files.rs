@@ -8,6 +8,7 @@ use super::budget::specialize;
 use super::inputs::Opened;
 use super::pass::{Memory, Pass, UserFiles};
 use super::spill::Spill;
+use super::stepping::over_whole_files;
 use super::{Error, FileError, InputFile, MediaOptions, RunOptions, RunReport, random, run};
 use crate::arrays::{self, Named};
 use crate::graph::{Folding, Graph};
@@ -19,7 +20,7 @@ use crate::recipes::Budget;
 use crate::verify::known_facts;
 
 /// Runs `model` on `files`, and writes the result to `output`, whose name decides its format: `.npz`, or for a model
-/// with one output also `.npy`, `.png`, `.tiff` or `.wav`.
+/// with one output also `.npy`, `.png`, `.tiff` or `.wav`. A step model is driven over the whole of its files.
 ///
 /// ```no_run
 /// use aidge_rs::workflows::{self, InputFile, RunOptions};
@@ -43,6 +44,8 @@ pub fn run_files(
 ) -> Result<RunReport, Error> {
     progress.begin("Reading")?;
     let model = &*model.inlined()?;
+    let driver = over_whole_files(model, files, &options.media)?;
+    let model = driver.as_ref().unwrap_or(model);
     let graph = model.graph();
     let mut opened = Opened::new(graph, files, &options.media)?;
     let media_source = opened.sources.iter().find(|(_, source)| !source.is_array);

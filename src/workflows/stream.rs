@@ -64,9 +64,11 @@ pub fn stream(
 
     progress.begin("Rewriting")?;
     let mut step = with_length(&original, &signal, None, options);
+    let mut only_length = None;
     if step.is_err() && signal.fixed_length.is_some() {
         // The model may have its one length in its constants.
-        step = with_length(&original, &signal, signal.fixed_length, options);
+        only_length = signal.fixed_length;
+        step = with_length(&original, &signal, only_length, options);
     }
     let step = step?;
     let mut result = original.with_graph(step.graph.clone());
@@ -82,6 +84,7 @@ pub fn stream(
         figures(&result, Io::Counted)?,
         verification,
         lengths,
+        only_length,
     );
     Ok(Rewritten { model: result, report })
 }

@@ -9,6 +9,7 @@ use aidge_rs::stream::{Contract, ContractError};
 use aidge_rs::workflows::{self, Error, FitOptions, Rewritten, Runtime, StreamOptions, StreamReport};
 use aidge_rs::{Build, DType, Dim, Fact, Io, Model, Progress, Tensor, ValueId};
 
+use crate::cli::Folder;
 use crate::net::{N, Net, for_any, reloaded};
 
 const CHANNELS: usize = 2;
@@ -135,6 +136,43 @@ fn a_step_model_run_by_hand_gives_the_filtered_signal() {
         states = outputs.collect();
     }
     assert_eq!(rows[1..], [210.0, 321.0, 32.0]);
+}
+
+#[test]
+fn the_command_drives_a_step_model_over_a_file_of_any_length() {
+    let folder = Folder::new();
+    let original = Model::load("models/denoiser.onnx").unwrap();
+    original.save(folder.path("whole.onnx")).unwrap();
+    stream(&original, 64).model.save(folder.path("step.onnx")).unwrap();
+    let spec = hound::WavSpec {
+        channels: 1,
+        sample_rate: 16_000,
+        bits_per_sample: 32,
+        sample_format: hound::SampleFormat::Float,
+    };
+    let mut writer = hound::WavWriter::create(folder.path("in.wav"), spec).unwrap();
+    for sample in 0..400 {
+        writer.write_sample((sample as f32 / 7.0).sin() / 2.0).unwrap();
+    }
+    writer.finalize().unwrap();
+
+    let [whole, stepped] = ["whole", "step"].map(|name| {
+        folder.call(&format!("run {name}.onnx --input in.wav -o {name}.wav"), 0);
+        let reader = hound::WavReader::open(folder.path(&format!("{name}.wav"))).unwrap();
+        reader.into_samples().collect::<Result<Vec<f32>, _>>().unwrap()
+    });
+    assert_eq!((whole.len(), stepped.len()), (400, 400));
+    assert!(whole.iter().zip(&stepped).all(|(a, b)| (a - b).abs() < 1e-5));
+}
+
+#[test]
+fn padding_that_was_taken_at_one_length_is_reported() {
+    let mut net = Net::new();
+    let x = net.input(&[1, 2, 40]);
+    let mut window = Window::default().with_strides([2]);
+    window.auto_pad = aidge_rs::ops::AutoPad::SameUpper;
+    let y = conv(&mut net, x, 3, window);
+    assert_eq!(stream(&net.giving(&[y]), 4).report.made_for_length, Some(40));
 }
 
 #[test]

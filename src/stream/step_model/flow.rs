@@ -81,7 +81,8 @@ impl<'a> Flow<'a> {
                     Length::default()
                 }
                 None => {
-                    return refuse("it pads or crops by an amount that depends on the input's length".into());
+                    let why = "it pads or crops by an amount that depends on the input's length";
+                    return refuse(format!("{why}; give the input one fixed length"));
                 }
             };
             self.late.remove(&result);
