@@ -21,6 +21,8 @@ pub(super) struct Decoder {
     /// The memory that it needs: next to none if the file can be decoded by rows.
     pub held_bytes: usize,
     pub rows: Box<dyn DecodeRow>,
+    /// Whether further pictures follow, which are not read.
+    pub has_more_pages: bool,
 }
 
 pub(super) trait DecodeRow {

@@ -32,5 +32,5 @@ pub(super) fn open(file: BufReader<File>) -> Result<Decoder> {
     }
     check_room(held_bytes)?;
     let rows = Whole::new(header, move || Ok(decoder.decode()?));
-    Ok(Decoder { header, held_bytes, rows: Box::new(rows) })
+    Ok(Decoder { header, held_bytes, rows: Box::new(rows), has_more_pages: false })
 }

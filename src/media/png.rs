@@ -38,7 +38,7 @@ pub(super) fn open(file: BufReader<File>) -> Result<Decoder> {
         return Err(format!("it is too short for {} by {} pixels", header.width, header.height).into());
     }
     if !info.interlaced {
-        return Ok(Decoder { header, held_bytes: 0, rows: Box::new(reader) });
+        return Ok(Decoder { header, held_bytes: 0, rows: Box::new(reader), has_more_pages: false });
     }
 
     let held_bytes = header.row_bytes() * header.height;
@@ -48,7 +48,7 @@ pub(super) fn open(file: BufReader<File>) -> Result<Decoder> {
         reader.next_frame(&mut bytes)?;
         Ok(bytes)
     });
-    Ok(Decoder { header, held_bytes, rows: Box::new(rows) })
+    Ok(Decoder { header, held_bytes, rows: Box::new(rows), has_more_pages: false })
 }
 
 impl DecodeRow for Reader<BufReader<File>> {

@@ -22,6 +22,8 @@ pub(crate) struct Source {
     pub template: Template,
     /// Whether it is a `.npy` file.
     pub is_array: bool,
+    /// Whether it holds further pictures, which are not read.
+    pub has_more_pages: bool,
     path: PathBuf,
     reader: Box<dyn ReadRows>,
 }
@@ -104,7 +106,7 @@ impl Source {
     fn picture(path: &Path, decoder: Decoder, fact: &Fact, options: &MediaOptions) -> Result<Self> {
         let axes = ImageAxes::of(fact, false)
             .ok_or_else(|| format!("it is a picture, but the model takes {fact}"))?;
-        let held_bytes = decoder.held_bytes;
+        let Decoder { held_bytes, has_more_pages, .. } = decoder;
         let template = Template {
             picture_bits: Some(decoder.header.bits),
             has_channels_last: axes.has_channels_last(),
@@ -112,12 +114,20 @@ impl Source {
             ..Template::default()
         };
         let (reader, rows) = PictureReader::new(decoder, fact, axes, options)?;
-        Ok(Self { held_bytes, template, ..Self::new(path, reader, rows) })
+        Ok(Self { held_bytes, has_more_pages, template, ..Self::new(path, reader, rows) })
     }
 
     fn new(path: &Path, reader: impl ReadRows + 'static, rows: Rows) -> Self {
         let template = Template::default();
-        Self { rows, held_bytes: 0, template, is_array: false, path: path.into(), reader: Box::new(reader) }
+        Self {
+            rows,
+            held_bytes: 0,
+            template,
+            is_array: false,
+            has_more_pages: false,
+            path: path.into(),
+            reader: Box::new(reader),
+        }
     }
 
     /// Fills `rows` with the next ones.

@@ -63,6 +63,7 @@ pub(super) fn open(file: BufReader<File>) -> Result<Decoder> {
     let mut limits = Limits::default();
     limits.decoding_buffer_size = limits.decoding_buffer_size.max(held_bytes);
     limits.intermediate_buffer_size = limits.intermediate_buffer_size.max(2 * held_bytes);
+    let has_more_pages = decoder.more_images();
     let rows = Chunks {
         decoder: decoder.with_limits(limits),
         header,
@@ -72,7 +73,7 @@ pub(super) fn open(file: BufReader<File>) -> Result<Decoder> {
         held: Vec::new(),
         next_row: 0,
     };
-    Ok(Decoder { header, held_bytes, rows: Box::new(rows) })
+    Ok(Decoder { header, held_bytes, rows: Box::new(rows), has_more_pages })
 }
 
 impl Chunks {

@@ -134,6 +134,13 @@ impl Opened {
                 let input = &graph[named_input(graph, file.input.as_deref())?];
                 if let Some(source) = Source::open(&file.path, input.fact(), media)? {
                     opened.check_new(input.name())?;
+                    if source.has_more_pages {
+                        let path = file.path.display();
+                        opened
+                            .inputs
+                            .warnings
+                            .push(format!("only the first page of {path} is read; save a volume as .npy"));
+                    }
                     opened.sources.push((input.name().into(), source));
                     continue;
                 }

@@ -96,6 +96,18 @@ fn sixteen_bits_pass_from_tiff_to_png_and_back() {
 }
 
 #[test]
+fn further_pages_of_a_tiff_file_get_a_warning() {
+    let folder = with_two_pixels();
+    let mut encoder = TiffEncoder::new(File::create(folder.path("stack.tif")).unwrap()).unwrap();
+    for page in [0, 255] {
+        encoder.write_image::<colortype::Gray8>(2, 2, &[page; 4]).unwrap();
+    }
+    let summary = folder.json("run copy.onnx --input stack.tif -o out.npy");
+    assert!(summary["warnings"][0].as_str().unwrap().contains("only the first page"), "{summary}");
+    assert_eq!(floats(&folder, "out.npy").1, [0.0; 12]);
+}
+
+#[test]
 fn alpha_is_stretched_to_the_output() {
     let folder = Folder::new();
     folder.write("upscaler.onnx", include_bytes!("../../models/upscaler.onnx"));
