@@ -5,6 +5,8 @@ cmake_minimum_required(VERSION 3.13)
 project(firmware C)
 set(RAM_BYTES 49152 CACHE STRING "The RAM that the linker script grants, beside the stack")
 
+# As a PATH, it may be given relative to where cmake is called.
+set(MODEL_DIR "" CACHE PATH "The folder that aidge-rs export wrote")
 add_subdirectory(${MODEL_DIR} model)
 
 add_executable(firmware startup.c ${MODEL_DIR}/test/model_test.c)

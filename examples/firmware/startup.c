@@ -59,7 +59,7 @@ void reset(void) {
     print_number((uint32_t)((uintptr_t)stack_end - (uintptr_t)word));
     board_print(" bytes used\nclock: ");
     print_number(milliseconds);
-    board_print(" ms, which under run.sh are millions of instructions\n");
+    board_print(" ms, which with -icount shift=0 are millions of instructions\n");
     stop(status != 0 || word == stack_start);
 }
 

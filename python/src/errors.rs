@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use aidge_rs::recipes::TileError;
 use aidge_rs::workflows;
 use pyo3::prelude::*;
 
@@ -19,6 +20,11 @@ pub fn raise(error: impl Into<workflows::Error>) -> PyErr {
                 message += &format!("\nmax_arithmetic=\"{factor}\" meets the budget");
             }
             OverBudget::new_err((message, budget, least, factor))
+        }
+        workflows::Error::Rewrite(error)
+            if matches!(error.cause.downcast_ref(), Some(TileError::OpenSize { .. })) =>
+        {
+            refuse(format!("{error}\nload(model, input_shape=...) fixes its sizes"))
         }
         error => refuse(error),
     }

@@ -5,6 +5,7 @@ use crate::export::ExportError;
 use crate::graph::{Graph, ValueId};
 use crate::interpreter::RunError;
 use crate::model::Model;
+use crate::ops::Op;
 use crate::recipes::TileError;
 use crate::stream::StreamError;
 use crate::tensor::{Dim, show_shape};
@@ -34,12 +35,22 @@ fn way_out(error: &Error, graph: &Graph) -> Option<String> {
         let advice = shape_advice(graph, 1).or_else(|| shape_advice(graph, 0))?;
         return Some(format!("The model's input has open sizes: {advice}"));
     }
-    if let Error::OverBudget { arithmetic: Some(arithmetic), io_bytes, .. } = error {
-        let or_else = if *io_bytes > 0 { "\n--exclude-io leaves the inputs and outputs out" } else { "" };
-        return Some(format!("--max-arithmetic {arithmetic} meets the budget{or_else}"));
+    if let Error::OverBudget { budget, least, io_bytes, arithmetic, .. } = *error {
+        let mut lines = Vec::new();
+        if let Some(arithmetic) = arithmetic {
+            lines.push(format!("--max-arithmetic {arithmetic} meets the budget"));
+        }
+        if io_matters(budget, least, io_bytes) {
+            lines.push("--exclude-io leaves the inputs and outputs out".into());
+        }
+        if graph.nodes().any(|node| matches!(graph[node].op(), Op::Recurrent(_))) {
+            lines.push(
+                "A recurrent layer holds its whole sequence; `aidge-rs stream` takes that in steps".into(),
+            );
+        }
+        return if lines.is_empty() { None } else { Some(lines.join("\n")) };
     }
     let advice = match error {
-        Error::OverBudget { io_bytes: 1.., .. } => "--exclude-io leaves the inputs and outputs out",
         Error::Rejected(_) | Error::Stream(StreamError::Differs { .. }) => "Nothing was written",
         Error::Stream(StreamError::NoSuchAxis { .. }) => "--axis names another axis",
         Error::Stream(StreamError::OpenSize { .. }) => "--input-shape fixes the other sizes, as in 1x3xHx640",
@@ -55,6 +66,12 @@ fn way_out(error: &Error, graph: &Graph) -> Option<String> {
         _ => return None,
     };
     Some(advice.into())
+}
+
+/// Whether the inputs and outputs are what the budget lacks, or else a good part of the least.
+fn io_matters(budget: usize, least: usize, io_bytes: usize) -> bool {
+    const GOOD_PART: usize = 8;
+    io_bytes > 0 && (io_bytes >= least.saturating_sub(budget) || io_bytes >= least / GOOD_PART)
 }
 
 fn is_about_open_sizes(error: &Error) -> bool {
@@ -108,6 +125,8 @@ fn example_sizes(dims: &[Dim]) -> Vec<usize> {
     let example = |axis| match axis {
         0 => 1,
         1 if dims.len() > 3 && dims[dims.len() - 1].fixed().is_none() => 3,
+        // One long axis is most likely sound.
+        2 if dims.len() == 3 && dims[1].fixed().is_some() => 16_000,
         _ => 224,
     };
     dims.iter().enumerate().map(|(axis, dim)| dim.fixed().unwrap_or_else(|| example(axis))).collect()

@@ -9,8 +9,10 @@ use super::planning::PlanOptions;
 use super::{Console, Failure, Result, advice, load};
 use crate::export::{self, Cpu, ExportError, Target, Weights};
 use crate::graph::Graph;
+use crate::model::Model;
 use crate::ops::Op;
 use crate::recipes::Budget;
+use crate::stream::Contract;
 use crate::workflows::{self, Error};
 
 /// Weights that take gcc several seconds in one file.
@@ -121,7 +123,7 @@ impl Export {
         }
         let report = console
             .watch(|progress| workflows::export(&model, &self.output, &options, progress))
-            .map_err(|error| failure(error, model.graph(), &options))?;
+            .map_err(|error| failure(error, &model, &options))?;
         if options.weights == Weights::C && report.weight_bytes / options.units > SLOW_UNIT_BYTES {
             console
                 .hint("this many weights compile slowly; --weights elf or more --units make the build quick");
@@ -183,20 +185,35 @@ fn extract_advice(graph: &Graph, label: &str) -> String {
     format!("`aidge-rs extract{flags}` cuts the model before that node")
 }
 
-fn failure(error: Error, graph: &Graph, options: &export::Options) -> Failure {
-    let is_quantized = graph.nodes().any(|node| matches!(graph[node].op(), Op::QuantizeLinear(_)));
-    let can_shrink_io =
-        matches!(error, Error::OverBudget { io_bytes: 1.., .. }) && is_quantized && !options.int8_io;
-    let way_around = match &error {
-        Error::Export(ExportError::Unsupported { node, .. }) => Some(extract_advice(graph, node)),
-        _ => None,
+fn failure(error: Error, model: &Model, options: &export::Options) -> Failure {
+    let further_advice = match &error {
+        Error::Export(ExportError::Unsupported { node, .. }) => vec![extract_advice(model.graph(), node)],
+        Error::OverBudget { io_bytes, .. } => ways_to_shrink(model, options, *io_bytes > 0),
+        _ => Vec::new(),
     };
-    let mut failure = advice::explain(error, graph);
-    if can_shrink_io {
-        failure.message += ", and --io int8 shrinks them";
-    }
-    if let Some(advice) = way_around {
-        failure.message += &format!("\n{advice}");
+    let mut failure = advice::explain(error, model.graph());
+    for line in further_advice {
+        failure.message += &format!("\n{line}");
     }
     failure
+}
+
+/// What only `export` can do about a budget that is too small.
+fn ways_to_shrink(model: &Model, options: &export::Options, counts_io: bool) -> Vec<String> {
+    const IMAGE_RANK: usize = 4;
+    if matches!(Contract::read(model), Ok(Some(_))) {
+        return vec!["Smaller steps, from `aidge-rs stream --rows N`, take less".into()];
+    }
+    let graph = model.graph();
+    let is_quantized = graph.nodes().any(|node| matches!(graph[node].op(), Op::QuantizeLinear(_)));
+    let takes_floats = graph.inputs().iter().any(|input| graph[input].fact().dtype().is_float());
+    let takes_an_image = matches!(graph.inputs(), [input] if graph[input].fact().rank() == Some(IMAGE_RANK));
+    let mut ways = Vec::new();
+    if counts_io && is_quantized && takes_floats && !options.int8_io {
+        ways.push("--io int8 shrinks the inputs and outputs".into());
+    }
+    if counts_io && takes_an_image && !options.input_rows {
+        ways.push("--input-rows asks for the input a few rows at a time".into());
+    }
+    ways
 }

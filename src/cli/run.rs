@@ -9,9 +9,11 @@ use super::inputs::Inputs;
 use super::output::check_data_destination;
 use super::pixels::parse_range;
 use super::planning::ArithmeticOption;
-use super::{Console, Result, advice, load};
+use super::{Console, Failure, Result, advice, load};
+use crate::graph::Graph;
+use crate::ops::Op;
 use crate::recipes::Budget;
-use crate::workflows::{self, MediaOptions, RunOptions};
+use crate::workflows::{self, Error, MediaOptions, RunOptions};
 
 /// Run a model on the built-in interpreter
 #[derive(Args)]
@@ -102,8 +104,26 @@ impl Run {
             .watch(|progress| {
                 workflows::run_files(&model, &self.inputs.files(graph), output, &options, progress)
             })
-            .map_err(|error| advice::explain(error, graph))?;
+            .map_err(|error| failure(error, graph, &options))?;
         console.warn_all(&report.warnings);
         console.result_with_output(&report, output)
     }
+}
+
+fn failure(error: Error, graph: &Graph, options: &RunOptions) -> Failure {
+    let has_statistics = graph.nodes().any(|node| {
+        matches!(
+            graph[node].op(),
+            Op::InstanceNormalization { .. }
+                | Op::GroupNormalization { .. }
+                | Op::GlobalAveragePool
+                | Op::Reduce(_)
+        )
+    });
+    let may_spill = matches!(error, Error::OverBudget { .. }) && has_statistics && options.spill.is_none();
+    let mut failure = advice::explain(error, graph);
+    if may_spill {
+        failure.message += "\n--spill DIR keeps the tensors that wait for their statistics in files";
+    }
+    failure
 }

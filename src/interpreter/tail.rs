@@ -87,8 +87,8 @@ mod tests {
     /// The rows of `x` that `keep` names, times a matrix; and `x` negated.
     fn network() -> Result<Graph, GraphError> {
         let mut graph = Graph::new(18);
-        let x = graph.add_input("x", Fact::new(DType::F32, [20, 2]))?;
-        let keep = graph.add_input("keep", Fact::new(DType::Bool, [20]))?;
+        let x = graph.add_input("x", Fact::new(DType::F32, [90, 2]))?;
+        let keep = graph.add_input("keep", Fact::new(DType::Bool, [90]))?;
         let negated = graph.add(Unary::Neg, &[x])?;
         let places = graph.add(Op::NonZero, &[keep])?;
         let rows = graph.add(Op::Gather { axis: 0 }, &[x, places])?;
@@ -102,17 +102,17 @@ mod tests {
     #[test]
     fn a_product_whose_size_depends_on_the_data_gets_a_kernel_at_each_size() {
         let inputs = |kept: usize| {
-            let keep = Vec::from_iter((0..20).map(|row| row < kept));
-            [("x", Tensor::new([20, 2], vec![2f32; 40]).unwrap()), ("keep", Tensor::vector(keep))]
+            let keep = Vec::from_iter((0..90).map(|row| row < kept));
+            [("x", Tensor::new([90, 2], vec![2f32; 180]).unwrap()), ("keep", Tensor::vector(keep))]
         };
         let mut interpreter = Interpreter::new(&network().unwrap(), &inputs(1)).unwrap();
-        for kept in [19, 3, 3, 0, 20] {
+        for kept in [80, 3, 3, 0, 90] {
             let outputs = interpreter.run(&inputs(kept)).unwrap();
             assert_eq!(outputs[0], ("product".into(), Tensor::new([1, kept, 1], vec![22f32; kept]).unwrap()));
-            assert_eq!(outputs[1], ("negated".into(), Tensor::new([20, 2], vec![-2f32; 40]).unwrap()));
+            assert_eq!(outputs[1], ("negated".into(), Tensor::new([90, 2], vec![-2f32; 180]).unwrap()));
         }
         // Only steps with a kernel count their multiply-adds.
-        let profile = interpreter.profile(&inputs(19)).unwrap();
-        assert_eq!(profile.iter().map(|step| step.multiply_adds).sum::<u64>(), 19 * 2);
+        let profile = interpreter.profile(&inputs(80)).unwrap();
+        assert_eq!(profile.iter().map(|step| step.multiply_adds).sum::<u64>(), 80 * 2);
     }
 }

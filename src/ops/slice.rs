@@ -110,8 +110,16 @@ pub(super) fn concat(inputs: &Operands, axis: i64) -> Inferred<Vec<Dim>> {
         let part = inputs.shape(port)?;
         ensure!(part.len() == shape.len(), "it joins {} axes with {}", shape.len(), part.len());
         for (k, (total, size)) in shape.iter_mut().zip(part).enumerate() {
-            *total =
-                if k == axis { total.plus(size) } else { same_size(total, size, "the sizes of its inputs")? };
+            if k == axis {
+                *total = total.plus(size);
+            } else {
+                let both = total.unify(size);
+                *total = both.ok_or_else(|| {
+                    Halt::Invalid(format!(
+                        "the sizes of its inputs differ: {total} and {size} along axis {k}"
+                    ))
+                })?;
+            }
         }
     }
     Ok(shape)

@@ -70,7 +70,7 @@ impl QuantizeReport {
         }
         if let Some(poor) = quantized.outputs.iter().find(|output| output.snr_db < POOR_DECIBELS) {
             warnings.push(format!(
-                "output `{}` is far from the float model's; try leaving the noisiest layers in float",
+                "output `{}` is far from the float model's; calibrate on real inputs, or leave the first noisy layers in float",
                 poor.name
             ));
         }

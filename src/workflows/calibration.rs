@@ -169,11 +169,16 @@ impl Folder<'_> {
             let name = self.graph[input].name();
             let value = values.iter().find(|(given, _)| given == name);
             let (_, tensor) = value.ok_or_else(|| format!("it has nothing for input `{name}`"))?;
+            let mut tensor = tensor.clone();
+            // Data sets keep their samples without a batch.
+            if self.graph[input].fact().rank() == Some(tensor.shape().len() + 1) {
+                tensor = tensor.reshaped([&[1], tensor.shape()].concat())?;
+            }
             let fact = Fact::from(tensor.clone());
             if self.graph[input].fact().unify(&fact).is_none() {
                 return Err(self.graph.wrong_input(input, &fact).into());
             }
-            sample.push((name.into(), tensor.clone()));
+            sample.push((name.into(), tensor));
         }
         Ok(sample)
     }

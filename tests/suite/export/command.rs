@@ -30,6 +30,7 @@ fn too_little_memory_is_a_no() {
     let (status, printed, has_written) = run(&small_network(1), &["--memory=1000"]);
     assert!(status == 1 && printed.contains("at least") && !has_written, "{printed}");
     assert!(printed.contains("--exclude-io") && !printed.contains("--io int8"), "{printed}");
+    assert!(printed.contains("--input-rows"), "{printed}");
 }
 
 #[test]
