@@ -94,7 +94,7 @@ struct FloatFold<'a> {
 impl Fold for FloatFold<'_> {
     type Element = f32;
     const NEUTRAL: f32 = 0.0;
-    const WIDEST_STRIP_KERNEL: usize = 7;
+    const WIDEST_STRIP_KERNEL: usize = 9;
 
     fn padding(&self) -> f32 {
         0.0

@@ -24,7 +24,7 @@ pub fn strip_kernel<F: Fold>(geometry: &Geometry) -> RowKernel<F> {
             }
         )*};
     }
-    kernels!((1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1));
+    kernels!((1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (9, 1));
     fold_any_strips
 }
 

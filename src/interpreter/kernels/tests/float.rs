@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::interpreter::kernels::sparse_conv;
-use crate::interpreter::kernels::winograd::best_tile;
+use crate::interpreter::kernels::winograd::best_side;
 use crate::interpreter::kernels::{Conv, ConvTranspose, Epilogue, Image, matmul, matmul_scratch_len, pool};
 use crate::lower::epilogue::{Activation, ResidualOrder};
 use crate::lower::step::{Pooling, Product};
@@ -99,18 +99,16 @@ fn large_filters_match() {
 }
 
 #[test]
-fn winograd_matches_with_every_tile() {
-    let cases = [(0, 1, 62, 70), (1, 2, 31, 27), (2, 7, 11, 19), (2, 4, 430, 8), (2, 8, 8, 259)];
-    for (tile, height, width, channels) in cases {
+fn winograd_matches_with_both_squares() {
+    for (side, height, width, channels) in [(2, 2, 31, 27), (4, 7, 11, 19), (4, 4, 430, 8), (4, 8, 8, 259)] {
         for_cases(3, |rng| {
             let axes = [height, width].map(|output| {
                 let (pad_before, pad_after) = (rng.usize(..2), rng.usize(..2));
                 let input = output + 2 - pad_before - pad_after;
                 WindowAxis { input, output, kernel: 3, stride: 1, dilation: 1, pad_before, pad_after }
             });
-            let outputs = if height == 1 { channels } else { channels.min(20) };
-            let layer = Layer::new(rng, &axes, 1, channels, outputs);
-            assert_eq!(best_tile(&layer.geometry), Some(tile), "{layer:?}");
+            let layer = Layer::new(rng, &axes, 1, channels, channels.min(20));
+            assert_eq!(best_side(&layer.geometry), Some(side), "{layer:?}");
             check_conv(rng, layer);
         });
     }

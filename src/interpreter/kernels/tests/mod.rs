@@ -82,7 +82,8 @@ impl Layer {
 
     /// One input channel in each group, and mostly the square windows that have kernels of their own.
     fn depthwise(rng: &mut Choices, multiplier: usize) -> Self {
-        let (kernel, stride) = rng.pick(&[(1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (4, 3)]);
+        let (kernel, stride) =
+            rng.pick(&[(1, 1), (2, 2), (3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (9, 1), (4, 3)]);
         let channels = rng.pick(&[2, 8, 13, 16, 35, 67, 259]);
         let square = [axis(rng, 2, kernel, stride, 1), axis(rng, 12, kernel, stride, 1)];
         let axes = if channels > 60 || rng.bool() { square.to_vec() } else { random_axes(rng) };

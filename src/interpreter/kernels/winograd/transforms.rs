@@ -1,6 +1,6 @@
-//! The one-dimensional transforms of Winograd's F(1, 3), F(2, 3) and F(4, 3).
+//! The one-dimensional transforms of Winograd's F(2, 3) and F(4, 3).
 //!
-//! The last two evaluate polynomials at zero, at infinity, and at pairs of opposite points.
+//! Both evaluate polynomials at zero, at infinity, and at pairs of opposite points.
 
 use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 
@@ -11,31 +11,10 @@ pub trait Transforms<const N: usize> {
     /// The share of each weight in each factor.
     const WEIGHTS: [[f32; 3]; N];
 
-    /// How many neighbouring factors go into one product, which then sums them.
-    const SUMMED: usize = 1;
-
     fn input<S: Simd>(_: S, d: [S::f32s; N]) -> [S::f32s; N];
 
     /// Replaces all but the last two products with outputs.
     fn output<S: Simd>(_: S, m: [S::f32s; N]) -> [S::f32s; N];
-}
-
-/// One output at a time, as one plain product of all three inputs and weights.
-pub struct Plain;
-
-impl Transforms<3> for Plain {
-    const WEIGHTS: [[f32; 3]; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-    const SUMMED: usize = 3;
-
-    #[inline(always)]
-    fn input<S: Simd>(_: S, d: [S::f32s; 3]) -> [S::f32s; 3] {
-        d
-    }
-
-    #[inline(always)]
-    fn output<S: Simd>(_: S, m: [S::f32s; 3]) -> [S::f32s; 3] {
-        m
-    }
 }
 
 /// Two outputs at a time, from the points 1 and -1.
