@@ -25,23 +25,23 @@ INLINED void depthwise_vectors(int vectors, size_t first, const struct filter *s
 }
 
 /* For fewer channels than a vector has lanes. */
-INLINED void depthwise_singly(const struct filter *settings, const struct filter_data *data, const struct patch *patch,
-                              const float *residual, float *restrict output) {
+INLINED void depthwise_lanes(const struct filter *settings, const struct filter_data *data, const struct patch *patch,
+                             const float *residual, float *restrict output) {
     const size_t channels = settings->window.groups;
-    for (size_t c = 0; c < channels; c++) {
-        float sum = data->bias[c];
-        FOR_EACH_TAP(patch) {
-            sum = multiply_add(data->input[PATCH_OFFSET(patch) + c], data->weights[PATCH_TAP(patch) * channels + c], sum);
-        }
-        output[c] = clamp(residual ? sum + residual[c] : sum, settings->low, settings->high);
+    floats sum = load_lanes(data->bias, channels);
+    FOR_EACH_TAP(patch) {
+        const floats values = load_lanes(data->input + PATCH_OFFSET(patch), channels);
+        sum = multiply_add_floats(values, load_lanes(data->weights + PATCH_TAP(patch) * channels, channels), sum);
     }
+    if (residual) sum += load_lanes(residual, channels);
+    store_lanes(output, clamp_floats(sum, settings->low, settings->high), channels);
 }
 
 INLINED void depthwise_pixel(const struct filter *settings, const struct filter_data *data, const struct patch *patch,
                              const float *residual, float *restrict output) {
     const size_t channels = settings->window.groups;
     if (VECTOR > 1 && channels < VECTOR) {
-        depthwise_singly(settings, data, patch, residual, output);
+        depthwise_lanes(settings, data, patch, residual, output);
         return;
     }
     size_t first = 0;

@@ -69,7 +69,8 @@ static inline void *at(const struct segment *segment, address where) {
  * INDEPENDENT rounds. THRICE unrolls the taps of the commonest window, which gcc -O2 would not. */
 #if defined(__clang__)
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define UNROLLED _Pragma("unroll")
+/* A plain "unroll" would unroll a loop in part before inlining tells its count, and leave its sums in memory. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #define VECTORISED _Pragma("clang loop vectorize(assume_safety) vectorize_width(STRIP) interleave_count(1)")
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #define THRICE
