@@ -25,8 +25,8 @@ const FEWEST_BAND_BYTES: usize = 256;
 /// This many bands are allowed however thin they are.
 const BANDS_OF_ANY_SIZE: usize = 8;
 
-/// About the most nodes that a model is cut into. Each takes some 10 microseconds to make, measure and write.
-pub(super) const MOST_NODES: usize = 200_000;
+/// About the most nodes that a model is cut into. Each takes some 20 microseconds to make, measure and write.
+pub(super) const MOST_NODES: usize = 140_000;
 
 /// A runtime's dislike of tall bands does not cut them below this many rows.
 const FEWEST_ROWS_UNFORCED: usize = 16;
