@@ -2,7 +2,7 @@
 
     cargo build --release && python benches/export.py [MODEL.onnx]...
 
-Needs numpy, onnxruntime, a C compiler and `size`. Each model has float inputs of fixed shapes.
+Needs numpy, onnxruntime, `size` and a C compiler, which CC may name. Each model has float inputs of fixed shapes.
 """
 
 # mypy: disable-error-code="import-not-found, import-untyped"
@@ -10,6 +10,7 @@ Needs numpy, onnxruntime, a C compiler and `size`. Each model has float inputs o
 import argparse
 import ctypes
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -25,6 +26,7 @@ from numpy.typing import NDArray
 SAMPLES = [Path("models") / f"{name}.onnx" for name in ("mobilenet", "mobilenet_int8", "unet")]
 COLUMNS = ["Model", "onnxruntime", "C", "Ratio", "Arena", "Least arena", "C in that", "Flash for that"]
 ROUNDS = 15
+COMPILER = os.environ.get("CC", "cc")
 
 Arrays = list[NDArray[Any]]
 
@@ -43,8 +45,8 @@ def output_of(*command: str | Path, folder: Path | None = None) -> str:
 
 def build(export: list[str | Path], inputs: Arrays, flags: list[str], folder: Path) -> Build:
     summary = json.loads(output_of(*export, "--json", "--weights=elf", "-o", folder))
-    output_of("cc", "-std=c11", *flags, "-fPIC", "-c", "model.c", folder=folder)
-    output_of("cc", "-shared", "model.o", "model_arrays.o", "-lm", "-o", "model.so", folder=folder)
+    output_of(COMPILER, "-std=c11", *flags, "-fPIC", "-c", "model.c", folder=folder)
+    output_of(COMPILER, "-shared", "model.o", "model_arrays.o", "-lm", "-o", "model.so", folder=folder)
     totals = output_of("size", "--totals", "model.o", "model_arrays.o", folder=folder).splitlines()[-1]
     code_and_constants, data, *_ = totals.split()
 

@@ -41,10 +41,7 @@ impl Progress {
     }
 
     /// Reports the start of a `task` whose length is not known.
-    ///
-    /// # Errors
-    /// If the work was cancelled.
-    pub fn begin(&self, task: &str) -> Result<(), Cancelled> {
+    pub(crate) fn begin(&self, task: &str) -> Result<(), Cancelled> {
         self.report(task, None)
     }
 

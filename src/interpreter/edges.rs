@@ -26,8 +26,12 @@ impl Source {
         // Indices that come from features, or from what a layer made of tokens, are no edges.
         let layers = graph.nodes().filter(|&node| graph[node].op.multiplies());
         let learned = graph.following_from(layers.flat_map(|node| graph[node].outputs()).chain(features));
-        let follows_edges =
-            |node: NodeId| graph[node].input(1).is_some_and(|indices| !learned.contains(indices));
+        let from_edges = graph.following_from(edges);
+        let follows_edges = |node: NodeId| {
+            graph[node]
+                .input(1)
+                .is_some_and(|indices| from_edges.contains(indices) && !learned.contains(indices))
+        };
         if !graph
             .nodes()
             .any(|node| graph.is_scatter(node) && has_open_operand(graph, node) && follows_edges(node))

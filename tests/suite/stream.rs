@@ -141,7 +141,10 @@ fn a_step_model_run_by_hand_gives_the_filtered_signal() {
 #[test]
 fn the_command_drives_a_step_model_over_a_file_of_any_length() {
     let folder = Folder::new();
-    let original = Model::load("models/denoiser.onnx").unwrap();
+    let mut net = Net::with_input(17, &[1, 1, N]);
+    let taps = net.numbers(&[1, 1, 5], vec![0.1, 0.2, 0.4, 0.2, 0.1]);
+    let y = net.add(Conv::new(Window::default().with_pads([2, 2])), &[net.x(), taps]);
+    let original = net.giving(&[y]);
     original.save(folder.path("whole.onnx")).unwrap();
     stream(&original, 64).model.save(folder.path("step.onnx")).unwrap();
     let spec = hound::WavSpec {
