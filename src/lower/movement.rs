@@ -111,9 +111,10 @@ impl Lowering<'_> {
     }
 
     /// A part of a block is copied out, so that the rest can be freed. If its bytes are adjacent they can be freed on
-    /// their own, and `arena` drops the copy again. A part of other memory is read where it lies.
+    /// their own, and `arena` drops the copy again. A part of other memory is read where it lies, and one that no
+    /// node reads, such as a next state, goes straight to its output.
     fn define_part(&mut self, value: ValueId, mut part: View) {
-        if part.is_in_arena() {
+        if part.is_in_arena() && self.graph[value].readers().next().is_some() {
             part = self.emitter.copied(&part, &self.wanted_order(value, &part));
         }
         self.define(value, part);

@@ -169,6 +169,22 @@ fn the_command_drives_a_step_model_over_a_file_of_any_length() {
 }
 
 #[test]
+fn the_c_of_a_step_holds_one_joined_state_at_a_time() {
+    const CHANNELS: usize = 24;
+    const DILATION: usize = 16;
+    let mut net = Net::with_input(17, &[1, CHANNELS, N]);
+    let causal = Conv::new(Window::default().with_dilations([DILATION]).with_pads([2 * DILATION, 0]));
+    let skip = net.conv(net.x(), causal.clone(), &[CHANNELS, CHANNELS, 3]);
+    let inner = net.conv(skip, causal.clone(), &[CHANNELS, CHANNELS, 3]);
+    let inner = net.conv(inner, causal, &[CHANNELS, CHANNELS, 3]);
+    let y = net.add(Binary::Add, &[skip, inner]);
+    let step = stream(&net.giving(&[y]), 1).model;
+    let arena = aidge_rs::export::export(&step, &Default::default()).unwrap().arena_bytes();
+    let joined = 4 * CHANNELS * (2 * DILATION + 1);
+    assert!(arena < joined + joined / 5, "{arena} for a joined state of {joined}");
+}
+
+#[test]
 fn padding_that_was_taken_at_one_length_is_reported() {
     let mut net = Net::new();
     let x = net.input(&[1, 2, 40]);
