@@ -58,7 +58,10 @@ impl Options {
         let newest = result.as_ref().map_or(&original, |rewritten| &rewritten.model);
         advice::hint_at_functions(&original, newest, console);
         let rewritten = result.map_err(|error| failure(error, original.graph()))?;
-        save(&rewritten, &output, console)
+        let saved = save(&rewritten, &output, console);
+        // The command ends here, and freeing a tiled graph node by node would take a tenth of its time.
+        std::mem::forget(rewritten);
+        saved
     }
 }
 

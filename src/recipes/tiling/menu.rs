@@ -26,7 +26,7 @@ const FEWEST_BAND_BYTES: usize = 256;
 const BANDS_OF_ANY_SIZE: usize = 8;
 
 /// About the most nodes that a model is cut into. Each takes some 20 microseconds to make, measure and write.
-pub(super) const MOST_NODES: usize = 140_000;
+pub(super) const MOST_NODES: usize = 200_000;
 
 /// A runtime's dislike of tall bands does not cut them below this many rows.
 const FEWEST_ROWS_UNFORCED: usize = 16;
