@@ -18,7 +18,8 @@ pub(super) fn over_whole_files(
         Some(name) => contract.inputs.iter().any(|input| input.name == *name),
         None => !has_extension(&file.path, "npz"),
     };
-    if files.len() != contract.inputs.len() || !files.iter().all(is_signal) {
+    let has_signals = contract.inputs.iter().any(|input| input.axis.is_some());
+    if !has_signals || files.len() != contract.inputs.len() || !files.iter().all(is_signal) {
         return Ok(None);
     }
 
