@@ -187,3 +187,21 @@ pub(crate) fn scalar_like(build: &mut impl Build, like: ValueId, number: f64) ->
         _ => build.constant(Tensor::scalar(number as f32)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::Graph;
+    use crate::tensor::Fact;
+
+    #[test]
+    fn a_band_that_is_masked_with_the_lowest_float64_keeps_its_weights() {
+        let mut graph = Graph::new(18);
+        let band = graph.add_input("band", Fact::new(DType::F64, [2])).unwrap();
+        let reducer = Reducer { statistic: Statistic::Softmax, axes: vec![0], keep_dims: true };
+        let [_, weights] = reducer.exponentials(&mut graph, band).unwrap();
+        graph.add_output("weights", weights).unwrap();
+        let outputs = graph.run(&[("band", Tensor::vector([f64::MIN; 2]))]).unwrap();
+        assert_eq!(outputs[0].1, Tensor::vector([1f64; 2]));
+    }
+}

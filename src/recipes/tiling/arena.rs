@@ -25,8 +25,8 @@ const CEILINGS_FOR_LEAST: [usize; 3] = [100, 103, 110];
 /// A plan of more actions takes seconds to lower, so only the first of those ceilings is tried.
 const MANY_ACTIONS: usize = 20_000;
 
-/// No arena is this many times its plan's peak, plus these bytes. A budget above that is surely above the smallest
-/// arena, which then need not be looked for.
+/// A budget of this many times some plan's peak, plus these bytes, is roomy: its gaps should fit too, so the smallest
+/// arena is not looked for first.
 const ROOMY_FACTOR: usize = 2;
 const ROOMY_BYTES: usize = 64 << 10;
 
@@ -150,10 +150,15 @@ pub(crate) fn fit_arena<T, E: From<RewriteError>>(
         let share = room as f64 / arena(&lowered) as f64;
         ceiling = (peak as f64 * share.min(MOST_SHARE_OF_LAST_PEAK)) as usize;
     }
-    match smallest {
-        Some(smallest) => Ok(smallest),
-        None => Ok(lower_within(least.peak)?.0),
+    if let Some(smallest) = smallest {
+        return Ok(smallest);
     }
+    let (lowered, _) = lower_within(least.peak)?;
+    if arena(&lowered) <= room {
+        return Ok(lowered);
+    }
+    // The budget was not roomy after all, and only the smallest arena can tell whether it is met.
+    fit_arena(&model, ArenaRequest { room: Budget::Least, ..request.clone() }, lower, arena)
 }
 
 /// A limit on arithmetic under which [`fit_arena`] meets the request's room, which it does not under the request's own.
