@@ -117,7 +117,10 @@ pub enum ContractError {
 impl Contract {
     /// The contract of a model that was written with states: each of `pairs` names an input, and the output that
     /// is its next value. The other inputs and outputs have no axis and no delay.
-    pub(crate) fn pairing(
+    ///
+    /// # Errors
+    /// If there is no such input or output, or a pair differs in type or shape, or has an open size.
+    pub fn pairing(
         graph: &Graph,
         pairs: &[(impl AsRef<str>, impl AsRef<str>)],
     ) -> Result<Self, ContractError> {
